@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Where a ROS distribution is sourced it is used; its wheels must never be installed over it.
+ROS_EXTRA := $(if $(ROS_DISTRO),,ros,)
+# Passed through the environment, so that no file name is read as shell or make syntax.
+export DEMO_SOURCE := $(value SOURCE)
+export DEMO_TOPIC := $(value TOPIC)
+export DEMO_OUT := $(value OUT)
+unexport SOURCE TOPIC OUT
+
+.PHONY: demo test gpu-check
+
+demo: .venv/demo.done
+	@$(BIN)/python -m seg_ros.demo --source="$$DEMO_SOURCE" --topic="$$DEMO_TOPIC" --out="$$DEMO_OUT"
+
+test: .venv/test.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/python -m pytest
+
+# Uses the Python that you give it and installs nothing, so it needs neither ROS nor a network.
+gpu-check:
+	$(PYTHON) -m seg_core doctor
+	SEG_REQUIRE_GPU=1 $(PYTHON) -m pytest tests/gpu
+	$(PYTHON) -m seg_core bench --camera 2048x1024 --size 2048x1024 --frames 300
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) .venv
+	touch .venv/COLCON_IGNORE
+
+.venv/demo.done: setup.py | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e ".$(if $(ROS_EXTRA),[ros])"
+	touch $@
+
+.venv/test.done: setup.py | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e ".[$(ROS_EXTRA)train,dev]"
+	touch $@

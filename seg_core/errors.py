@@ -1,0 +1,40 @@
+"""The one exception whose message is meant for the user."""
+
+from __future__ import annotations
+
+
+class SegError(Exception):
+    """Bad input or a missing part. The message is one line that names the cause."""
+
+
+def first_line(error: BaseException) -> str:
+    """What another library's exception says, cut down to fit in one of our messages."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    return lines[0] if lines else type(error).__name__
+
+
+def describe(error: BaseException) -> str:
+    """One line for an error that reached the top of a command or node."""
+    if isinstance(error, ModuleNotFoundError):
+        package = (error.name or "").partition(".")[0]
+        return f"{package} is not installed; {_REMEDIES.get(package, 'see the README for what to install')}"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return first_line(error) if isinstance(error, SegError) else f"{type(error).__name__}: {first_line(error)}"
+
+
+_REMEDIES = {
+    **dict.fromkeys(
+        ("torch", "torchvision", "lightning", "timm", "nncf", "onnx", "onnxruntime", "safetensors", "matplotlib"),
+        'in the seg_ros checkout, run: pip install ".[train]"',
+    ),
+    "rclpy": 'source your ROS 2 setup.bash or, on a machine without ROS, run: pip install ".[ros]"',
+    **{
+        package: f"this node needs it from your ROS 2 distribution: apt install ros-$ROS_DISTRO-{debian}"
+        for package, debian in (
+            ("tf2_ros", "tf2-ros-py"),
+            ("message_filters", "message-filters"),
+            ("sensor_msgs_py", "sensor-msgs-py"),
+        )
+    },
+}
