@@ -1,0 +1,45 @@
+"""A network's weights in a model folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import safetensors.torch
+from torch import Tensor, nn
+
+from seg_core.errors import SegError, first_line
+from seg_core.files import write_atomically
+from seg_core.model import FOREIGN_NETWORK, Model
+from seg_core.networks import create_network
+from seg_core.networks.blocks import Network
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    if not path.is_file():
+        raise SegError(f"{path}: no such file")
+    try:
+        return safetensors.torch.load_file(path)
+    except safetensors.SafetensorError as error:
+        raise SegError(f"{path} is corrupt: {first_line(error)}") from None
+
+
+def save_weights(network: nn.Module, path: Path, half: bool = False) -> None:
+    """`half` stores the convolutions, which are nearly all of the file, in 16 bits."""
+    tensors = {
+        name: (tensor.half() if half and tensor.ndim == 4 else tensor).cpu().contiguous()
+        for name, tensor in network.state_dict().items()
+    }
+    write_atomically(path, safetensors.torch.save(tensors))
+
+
+def load_network(model: Model) -> Network:
+    """In FP32 and evaluation mode, on the CPU."""
+    if model.info.network == FOREIGN_NETWORK:
+        raise SegError(f"{model.folder} was imported from ONNX and has no torch weights")
+    network = create_network(model.info.network, len(model.info.classes), **model.info.options)
+    try:
+        network.load_state_dict(read_weights(model.weights_path))
+    except RuntimeError as error:
+        detail = str(error).splitlines()[1].strip()[:160]
+        raise SegError(f"{model.weights_path} does not fit the network and classes in model.json: {detail}") from None
+    return network.eval()
