@@ -1,0 +1,51 @@
+"""The checkpoint from which a killed run resumes."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch.plugins.io import TorchCheckpointIO
+
+from seg_core.errors import SegError, first_line
+from seg_core.files import atomic_path
+from seg_core.settings import validate
+from seg_core.training.recipe import Recipe
+
+CHECKPOINT_FILE = "checkpoint.ckpt"
+FORMAT_VERSION = 1
+
+
+def stamp_checkpoint(checkpoint: dict[str, Any], recipe: Recipe) -> None:
+    checkpoint["seg_ros"] = {"format_version": FORMAT_VERSION, "recipe": recipe.model_dump(mode="json")}
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        checkpoint = torch.load(path, "cpu", weights_only=True)
+        version = checkpoint["seg_ros"]["format_version"]
+    except Exception as error:  # Unpickling junk raises almost anything.
+        raise SegError(f"{path} is corrupt or not one of our checkpoints: {first_line(error)}") from None
+    if version > FORMAT_VERSION:
+        raise SegError(f"{path} has checkpoint format {version}, newer than this release's {FORMAT_VERSION}")
+    return checkpoint
+
+
+def check_same_recipe(path: Path, recipe: Recipe) -> None:
+    stored = validate(Recipe, read_checkpoint(path)["seg_ros"]["recipe"], path)
+    free = {"machine", "export", "description"}
+    changed = [key for key in Recipe.model_fields if key not in free and getattr(stored, key) != getattr(recipe, key)]
+    if changed:
+        raise SegError(f"{path.parent} holds a run whose recipe differs in {', '.join(changed)}; choose another --out")
+
+
+class AtomicCheckpoints(TorchCheckpointIO):
+    """Lightning stages a checkpoint in the temporary folder, and a move between file systems is not atomic."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        with atomic_path(Path(path)) as draft:
+            torch.save(checkpoint, draft)
+
+    def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        return read_checkpoint(Path(path))

@@ -1,0 +1,85 @@
+"""Optimisers and learning-rate schedules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from seg_core.training.recipe import Optimiser
+
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+ADAMW_UPDATE_RMS = 0.2
+SMALLEST_ORTHOGONALISED = 32
+
+
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """Pushes all singular values towards 1, by five Newton-Schulz steps."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalise(matrix.T).T
+    a, b, c = NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-12)
+    # Iterating on the small Gram matrix costs well under half of iterating on a convolution's wide one.
+    gram = matrix @ matrix.T
+    total = identity = torch.eye(len(gram), device=gram.device)
+    for _ in range(5):
+        step = torch.addmm(a * identity + b * gram, gram, gram, alpha=c)
+        total, gram = step @ total, step @ gram @ step
+    return total @ matrix
+
+
+class Muon(torch.optim.AdamW):
+    """Orthogonalised momentum for the groups that have a `muon_momentum`, and AdamW for the others.
+
+    torch's own Muon takes no convolutions and computes in BF16, which many CPUs only emulate.
+    """
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = closure() if closure else None
+        with torch.no_grad():
+            for group in self.param_groups:
+                for weight in group["params"] if "muon_momentum" in group else ():
+                    if weight.grad is not None:
+                        self._muon_step(weight, weight.grad.flatten(1), group)
+                        weight.grad = None
+        super().step()
+        return loss
+
+    def _muon_step(self, weight: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
+        state, beta = self.state[weight], group["muon_momentum"]
+        if not state:
+            state.update(momentum=torch.zeros_like(gradient), step=torch.zeros(()))
+        state["momentum"].lerp_(gradient, 1 - beta)
+        update = orthogonalise(gradient.lerp(state["momentum"], beta))
+        weight.mul_(1 - group["lr"] * group["weight_decay"])
+        weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * ADAMW_UPDATE_RMS * max(update.shape) ** 0.5)
+
+
+def create_optimiser(network: nn.Module, settings: Optimiser) -> torch.optim.Optimizer:
+    parameters = list(network.parameters())
+    rate, decay = settings.learning_rate, settings.weight_decay
+    if settings.name == "sgd":
+        return torch.optim.SGD(parameters, rate, settings.momentum, weight_decay=decay, nesterov=settings.nesterov)
+    kernels = [weight for weight in parameters if weight.ndim > 1]
+    undecayed = {"params": [weight for weight in parameters if weight.ndim <= 1], "weight_decay": 0.0}
+    if settings.name == "adamw":
+        return torch.optim.AdamW([{"params": kernels}, undecayed], rate, weight_decay=decay)
+
+    def is_large(weight: Tensor) -> bool:
+        return min(len(weight), weight[0].numel()) >= SMALLEST_ORTHOGONALISED
+
+    groups: list[dict[str, Any]] = [
+        {"params": [weight for weight in kernels if is_large(weight)], "muon_momentum": settings.momentum},
+        {"params": [weight for weight in kernels if not is_large(weight)]},
+        undecayed,
+    ]
+    return Muon(groups, rate, weight_decay=decay)
+
+
+def rate_factor(step: int, total_steps: int, settings: Optimiser) -> float:
+    warmup = min((step + 1) / (settings.warmup_steps + 1), 1.0)
+    if settings.schedule == "step":
+        return warmup * 0.1 ** int(step / (settings.step_share * total_steps))
+    return warmup * max(1 - step / total_steps, 0.0) ** settings.power

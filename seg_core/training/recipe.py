@@ -1,0 +1,133 @@
+"""The YAML recipe that describes a training run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from seg_core.data.transforms import Augmentation, Share
+from seg_core.errors import SegError
+from seg_core.settings import Settings, SizeField, parse_yaml, read_yaml, validate
+
+
+class NetworkChoice(Settings):
+    name: str = "sanet-s"
+    options: dict[str, Any] = {}
+    pretrained: bool | str = False
+
+
+class DataSource(Settings):
+    layout: str = "auto"
+    root: str = "."
+    classes: str | None = None
+    train: str | None = "train"
+    val: str | None = "val"
+    share: PositiveFloat | None = None
+    map: dict[str, str] = {}
+
+
+class Loss(Settings):
+    ohem: bool = False
+    ohem_threshold: Share = 0.9
+    ohem_min_pixels: PositiveInt = 131_072
+    auxiliary: NonNegativeFloat = 0.4
+    boundary: NonNegativeFloat = 0
+    boundary_pixels: NonNegativeFloat = 0
+    class_weights: bool = False
+    stride: PositiveInt = 1
+
+
+class Optimiser(Settings):
+    name: Literal["muon", "adamw", "sgd"] = "muon"
+    learning_rate: PositiveFloat = 4e-3
+    weight_decay: NonNegativeFloat = 0.05
+    momentum: float = Field(0.9, ge=0, lt=1)
+    nesterov: bool = False
+    schedule: Literal["poly", "step"] = "poly"
+    power: PositiveFloat = 0.9
+    step_share: float = Field(0.3, gt=0, le=1)
+    warmup_steps: NonNegativeInt = 0
+
+
+class Machine(Settings):
+    """How the run is carried out, which may change when it resumes."""
+
+    accelerator: Literal["auto", "cpu", "gpu"] = "auto"
+    devices: PositiveInt = 1
+    nodes: PositiveInt = 1
+    precision: Literal["auto", "32", "bf16-mixed", "16-mixed", 32] = "auto"
+    workers: NonNegativeInt | None = None
+    checkpoint_every: PositiveInt = 200
+    validate_every: PositiveInt = 1000
+
+
+class Export(Settings):
+    int8: bool = True
+    half_weights: bool = False
+
+
+class Recipe(Settings):
+    task: Literal["segmentation", "pretraining"] = "segmentation"
+    description: str = ""
+    network: NetworkChoice = NetworkChoice()
+    start_from: str | None = None
+    classes: str | None = None
+    data: list[DataSource] = Field([DataSource()], min_length=1)
+    input_size: SizeField | None = None
+    augment: Augmentation = Augmentation()
+    loss: Loss = Loss()
+    optimiser: Optimiser = Optimiser()
+    batch_size: int = Field(8, ge=2)
+    steps: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    seed: NonNegativeInt = 0
+    machine: Machine = Machine()
+    export: Export = Export()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Recipe:
+        if self.steps is None and self.epochs is None:
+            raise ValueError("give the run's length as steps or epochs")
+        if self.batch_size % (self.machine.devices * self.machine.nodes):
+            raise ValueError("batch_size is shared between all devices, so it must be a multiple of their number")
+        if not any(source.train for source in self.data):
+            raise ValueError("no data set has a train split")
+        if len({source.share is None for source in self.data if source.train}) > 1:
+            raise ValueError("give a share to every data set that is trained on, or to none")
+        if self.loss.boundary_pixels and not self.loss.boundary:
+            raise ValueError("loss.boundary_pixels needs loss.boundary, which trains the head that picks them")
+        if self.loss.boundary and self.network.name == "edpnet":
+            raise ValueError("edpnet has no boundary head; set loss.boundary to 0")
+        return self
+
+    def total_steps(self, frames: int) -> int:
+        return self.steps or max((self.epochs or 0) * frames // self.batch_size, 1)
+
+
+def _override(values: dict[str, Any], assignment: str) -> None:
+    key, equals, text = assignment.partition("=")
+    if not equals:
+        raise SegError(f"'{assignment}' is not an override; write KEY=VALUE, such as optimiser.learning_rate=1e-3")
+    *parents, last = key.split(".")
+    place: Any = values
+    try:
+        for part in parents:
+            place = place[int(part)] if isinstance(place, list) else place.setdefault(part, {})
+        place[int(last) if isinstance(place, list) else last] = parse_yaml(text, key)
+    except (ValueError, IndexError, TypeError, AttributeError):
+        raise SegError(f"the recipe has no '{key}' to override") from None
+    if key == "epochs":
+        values["steps"] = None
+
+
+def load_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
+    values = read_yaml(path)
+    if not isinstance(values, dict):
+        raise SegError(f"{path} is not a recipe: it should hold keys such as network, data and steps")
+    values.setdefault("data", [{}])
+    for assignment in overrides:
+        _override(values, assignment)
+    return validate(Recipe, values, path)

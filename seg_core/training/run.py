@@ -1,0 +1,110 @@
+"""One training run, on Lightning."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import lightning
+import torch
+from lightning.pytorch.callbacks import LearningRateMonitor, TQDMProgressBar
+from lightning.pytorch.loggers import TensorBoardLogger
+
+from seg_core.errors import SegError
+from seg_core.files import is_hidden
+from seg_core.model import INFO_FILE, WEIGHTS_FILE
+from seg_core.training.checkpoints import CHECKPOINT_FILE, AtomicCheckpoints, check_same_recipe
+from seg_core.training.pretraining import Pretraining
+from seg_core.training.recipe import Machine, Recipe
+from seg_core.training.segmentation import Segmentation
+from seg_core.training.sync_batch_norm import SyncBatchNorm
+from seg_core.training.task import Task
+
+LOG_FOLDER = "tensorboard"
+
+
+class _Checkpointing(lightning.Callback):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def on_train_epoch_end(self, trainer: lightning.Trainer, task: lightning.LightningModule) -> None:
+        if not all(weight.isfinite().all() for weight in task.parameters()):
+            raise SegError(f"training diverged before step {trainer.global_step}; lower optimiser.learning_rate")
+        trainer.save_checkpoint(self.path, weights_only=False)
+
+
+class _StepsBar(TQDMProgressBar):
+    def on_train_epoch_start(self, trainer: lightning.Trainer, *_: Any) -> None:
+        super().on_train_epoch_start(trainer)
+        self.train_progress_bar.set_description(f"From step {trainer.global_step} of {trainer.max_steps}")
+
+
+def _precision(machine: Machine, on_gpu: bool) -> Any:
+    if machine.precision != "auto":
+        return machine.precision
+    if on_gpu:
+        return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+    # Emulated BF16 is many times slower than FP32.
+    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32"
+
+
+def _is_resuming(recipe: Recipe, out: Path) -> bool:
+    if (out / (INFO_FILE if recipe.task == "segmentation" else WEIGHTS_FILE)).exists():
+        raise SegError(f"{out} already holds a finished model; choose another --out")
+    if (out / CHECKPOINT_FILE).exists():
+        check_same_recipe(out / CHECKPOINT_FILE, recipe)
+        return True
+    if out.exists() and any(entry.name != LOG_FOLDER and not is_hidden(Path(entry.name)) for entry in out.iterdir()):
+        raise SegError(f"{out} is not empty and holds no run to resume; choose another --out")
+    return False
+
+
+def train(recipe: Recipe, data: Path, out: Path) -> None:
+    """Trains, or resumes the run in `out`, and leaves the result there."""
+    resuming, machine = _is_resuming(recipe, out), recipe.machine
+    on_gpu = machine.accelerator == "gpu" or (machine.accelerator == "auto" and torch.cuda.is_available())
+    if on_gpu and torch.cuda.device_count() < machine.devices:
+        raise SegError(f"the recipe asks for {machine.devices} GPU(s), and torch finds {torch.cuda.device_count()}")
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", module="lightning")
+    torch.manual_seed(recipe.seed)
+    task: Task = (
+        Segmentation(recipe, data, out, resuming)
+        if recipe.task == "segmentation"
+        else Pretraining(recipe, data, resuming)
+    )
+    distributed = machine.devices * machine.nodes > 1
+    trainer = lightning.Trainer(
+        accelerator="gpu" if on_gpu else "cpu",
+        devices=machine.devices,
+        num_nodes=machine.nodes,
+        strategy="ddp_find_unused_parameters_true" if distributed else "auto",
+        precision=_precision(machine, on_gpu),
+        plugins=[AtomicCheckpoints(), *([SyncBatchNorm()] if distributed else [])],
+        callbacks=[
+            _Checkpointing(out / CHECKPOINT_FILE),
+            LearningRateMonitor("step"),
+            _StepsBar(refresh_rate=1 if sys.stdout.isatty() else 50),
+        ],
+        logger=TensorBoardLogger(out, LOG_FOLDER, version="", default_hp_metric=False),
+        max_steps=task.total_steps,
+        max_epochs=-1,
+        check_val_every_n_epoch=max(machine.validate_every // machine.checkpoint_every, 1),
+        limit_val_batches=1.0 if len(task.held_out) else 0,
+        log_every_n_steps=min(10, task.total_steps),
+        reload_dataloaders_every_n_epochs=1,
+        num_sanity_val_steps=0,
+        use_distributed_sampler=False,
+        enable_checkpointing=False,
+        enable_model_summary=False,
+        benchmark=on_gpu,
+    )
+    trainer.fit(task, ckpt_path=out / CHECKPOINT_FILE if resuming else None)
+    if len(task.held_out):
+        trainer.validate(task, verbose=False)
+    if trainer.is_global_zero:
+        task.save(out)
+        print(f"Saved {out}")

@@ -1,0 +1,120 @@
+"""Training a network to label pixels."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seg_core.data.class_file import load_label_set
+from seg_core.data.crops import Crops, count_pixels
+from seg_core.data.datasets import LabelledFrames, open_dataset
+from seg_core.data.label_sets import LABEL_SETS
+from seg_core.errors import SegError
+from seg_core.evaluation.metrics import Scores, confusion_matrix
+from seg_core.images import resize
+from seg_core.model import Model, ModelInfo, classes_of
+from seg_core.networks import create_network
+from seg_core.networks.blocks import resize_like
+from seg_core.networks.weights import save_weights
+from seg_core.sizes import size_of
+from seg_core.training.losses import loss_terms
+from seg_core.training.recipe import DataSource, Recipe
+from seg_core.training.starting_weights import load_starting_weights
+from seg_core.training.task import Task
+
+
+def _open(source: DataSource, split: str, data: Path) -> LabelledFrames:
+    root, classes = data / source.root, source.classes
+    return open_dataset(
+        root, split, source.layout, root / classes if classes and classes not in LABEL_SETS else classes
+    )
+
+
+class HeldOutFrames:
+    """The validation frames of all sets: the image at the network's size, its full-size labels and its set."""
+
+    def __init__(self, sets: list[LabelledFrames], model: Model) -> None:
+        self.sets, self.model = sets, model
+        self.places = [(source, index) for source, frames in enumerate(sets) for index in range(len(frames))]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, number: int) -> tuple[np.ndarray, np.ndarray, int]:
+        source, index = self.places[number]
+        image, labels = self.sets[source][index]
+        return resize(image, self.model.input_size_for(size_of(image))), labels, source
+
+
+class Segmentation(Task):
+    class_weights: Tensor
+
+    def __init__(self, recipe: Recipe, data: Path, out: Path, resuming: bool) -> None:
+        trained = [(source, _open(source, source.train, data)) for source in recipe.data if source.train]
+        label_set = load_label_set(recipe.classes, data) if recipe.classes else trained[0][1].label_set
+        names, choice = label_set.names, recipe.network
+        network = create_network(choice.name, len(names), False if resuming else choice.pretrained, **choice.options)
+        if recipe.start_from and not resuming:
+            load_starting_weights(network, recipe.start_from, names)
+        sets = [frames.in_classes(names, source.map) for source, frames in trained]
+        shares = [source.share or len(frames) for source, frames in trained]
+        crops = Crops(sets, shares, names, recipe.augment, recipe.input_size, recipe.seed)
+        info = ModelInfo(
+            network=choice.name,
+            options=choice.options,
+            classes=classes_of(label_set),
+            mean=network.mean,
+            std=network.std,
+            input_size=recipe.input_size or size_of(sets[0][0][0]),
+            description=recipe.description,
+            provenance={"recipe": recipe.model_dump(mode="json", exclude={"machine", "description"})},
+        )
+        model = Model(out, info)
+        validated = [source for source in recipe.data if source.val]
+        held_out = [_open(source, source.val or "", data).in_classes(names, source.map) for source in validated]
+        for source, frames in zip(validated, held_out, strict=True):
+            if not count_pixels(frames, len(names)).any():
+                raise SegError(f"the '{source.val}' split of {data / source.root} has no labelled pixel")
+        super().__init__(recipe, network, crops, sum(map(len, sets)), HeldOutFrames(held_out, model))
+        self.model = model
+        self.score_names = ["val_miou"] if len(validated) == 1 else [f"val_miou/{s.root}" for s in validated]
+        weights = 1 / np.log(1.1 + crops.frequencies) if recipe.loss.class_weights else np.ones(len(names))
+        self.register_buffer("class_weights", torch.tensor(weights, dtype=torch.float32), persistent=False)
+
+    def normalised(self, images: Tensor) -> Tensor:
+        mean, std = (torch.tensor(values, device=self.device) for values in (self.model.info.mean, self.model.info.std))
+        return ((images / 255 - mean) / std).permute(0, 3, 1, 2)
+
+    def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+        images, labels = batch
+        outputs = self.network.all_outputs(self.normalised(images))
+        terms = loss_terms(outputs, labels, self.recipe.loss, self.class_weights)
+        self.log_dict({f"loss/{name}": term for name, term in terms.items()})
+        loss = torch.stack(list(terms.values())).sum()
+        self.log("loss", loss, prog_bar=True)
+        return loss
+
+    def on_validation_epoch_start(self) -> None:
+        classes = len(self.model.info.classes)
+        self.confusions = np.zeros((len(self.score_names), classes, classes), np.int64)
+
+    def validation_step(self, batch: tuple[Tensor, Tensor, Tensor], batch_index: int) -> None:
+        images, labels, source = batch
+        if not self.is_repeat(batch_index):
+            logits = resize_like(self.network(self.normalised(images)).float(), labels[:, None])
+            predicted = logits.argmax(1).cpu().numpy()
+            self.confusions[int(source)] += confusion_matrix(labels.cpu().numpy(), predicted, logits.shape[1])
+
+    def on_validation_epoch_end(self) -> None:
+        confusions = self.summed_over_processes(torch.from_numpy(self.confusions)).numpy()
+        self.report({name: Scores(matrix).miou for name, matrix in zip(self.score_names, confusions, strict=True)})
+
+    def save(self, folder: Path) -> None:
+        from seg_core.export.folder import finish_model_folder
+
+        model = Model(folder, self.model.info.model_copy(update={"scores": self.scores}))
+        save_weights(self.network, model.weights_path, self.recipe.export.half_weights)
+        finish_model_folder(model, self.samples.whole_frames() if self.recipe.export.int8 else None)
