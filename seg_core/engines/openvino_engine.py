@@ -1,0 +1,49 @@
+"""The CPU engine. It needs no torch when the model folder has the ONNX."""
+
+from __future__ import annotations
+
+import numpy as np
+import openvino
+from openvino.preprocess import PrePostProcessor
+
+from seg_core.engines.engine import Engine
+from seg_core.errors import SegError
+from seg_core.model import Model
+from seg_core.sizes import Size
+
+SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+
+
+def _cause(error: RuntimeError) -> str:
+    """OpenVINO's messages start with the source lines that they passed through."""
+    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Exception from")]
+    return (lines[-1] if lines else "no reason given")[:200]
+
+
+class OpenVinoEngine(Engine):
+    def __init__(self, model: Model, size: Size, onnx: bytes) -> None:
+        self.size, core = size, openvino.Core()
+        try:
+            graph = core.read_model(onnx)
+        except RuntimeError:
+            raise SegError(f"the ONNX of {model.folder} is corrupt, or uses operators that OpenVINO lacks") from None
+        try:
+            graph.reshape([1, 3, size.height, size.width])
+            steps = PrePostProcessor(graph)
+            steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
+            steps.input().model().set_layout(openvino.Layout("NCHW"))
+            floats = steps.input().preprocess().convert_element_type(openvino.Type.f32)
+            floats.mean([255 * mean for mean in model.info.mean]).scale([255 * std for std in model.info.std])
+            steps.output().postprocess().convert_layout([0, 2, 3, 1])
+            self._request = core.compile_model(steps.build(), "CPU", SETTINGS).create_infer_request()
+        except RuntimeError as error:
+            raise SegError(f"OpenVINO cannot run {model.folder} at {size}: {_cause(error)}") from None
+        self._input = self._request.get_input_tensor().data[0]
+
+    def logits(self, rgb: np.ndarray) -> np.ndarray:
+        np.copyto(self._input, rgb)
+        try:
+            self._request.infer(share_outputs=True)
+        except RuntimeError as error:
+            raise SegError(f"OpenVINO failed: {_cause(error)}") from None
+        return self._request.get_output_tensor().data[0]

@@ -1,0 +1,30 @@
+"""Picking the frames that INT8 ranges are taken from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from seg_core.data.layouts import LAYOUTS, recognise_layout
+from seg_core.errors import SegError
+from seg_core.images import read_rgb
+from seg_core.sources.opening import open_source
+
+CALIBRATION_FRAMES = 64
+
+
+def calibration_frames(path: Path, topic: str | None = None) -> Iterator[np.ndarray]:
+    """Spread over a data set's train split, or over any other source."""
+    try:
+        layout = recognise_layout(path)
+    except SegError:
+        source = open_source(path, topic)
+        step = max((source.count or 0) // CALIBRATION_FRAMES, 1)
+        return (frame.read() for frame in islice(source.frames(), 0, None, step))
+    pairs = LAYOUTS[layout].find(path, "train")
+    if not pairs:
+        raise SegError(f"{path} has no frames in its train split")
+    return (read_rgb(image) for image, _ in pairs[:: max(len(pairs) // CALIBRATION_FRAMES, 1)])

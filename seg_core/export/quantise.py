@@ -1,0 +1,38 @@
+"""Post-training INT8 quantisation, with NNCF."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import sys
+from collections.abc import Iterable
+from itertools import islice
+
+import nncf
+import numpy as np
+import onnx
+from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters, OverflowFix
+
+from seg_core.export.calibration import CALIBRATION_FRAMES
+from seg_core.export.onnx_graphs import parse_onnx
+from seg_core.export.onnx_source import onnx_of
+from seg_core.images import resize
+from seg_core.model import Model
+from seg_core.sizes import size_of
+
+
+def quantise(model: Model, frames: Iterable[np.ndarray]) -> onnx.ModelProto:
+    """Symmetric Q/DQ, with ranges taken from RGB frames like those that the model will see."""
+    graph = parse_onnx(onnx_of(model, "fp32"), model.onnx_path("fp32"))
+    name = graph.graph.input[0].name
+    inputs = [resize(rgb, model.input_size_for(size_of(rgb))) for rgb in islice(frames, CALIBRATION_FRAMES)]
+    nncf.set_log_level(logging.ERROR)
+    with contextlib.redirect_stdout(sys.stderr):
+        return nncf.quantize(
+            graph,
+            nncf.Dataset(inputs, lambda rgb: {name: model.normalise(rgb)}),
+            preset=nncf.QuantizationPreset.PERFORMANCE,
+            subset_size=len(inputs),
+            # Without VNNI, x86 sums pairs of products in 16 bits, which full 8-bit weights would saturate.
+            advanced_parameters=AdvancedQuantizationParameters(overflow_fix=OverflowFix.ENABLE),
+        )

@@ -1,0 +1,63 @@
+"""A frame's way through an engine on the CPU, in OpenCV and NumPy."""
+
+from __future__ import annotations
+
+import time
+
+import cv2
+import numpy as np
+
+from seg_core.data.label_sets import UNLABELLED
+from seg_core.engines.engine import Engine
+from seg_core.errors import SegError
+from seg_core.frames.enlarge import enlarged_argmax, enlarged_logits
+from seg_core.frames.request import NOT_FINITE, Request, Result
+from seg_core.images import resize
+from seg_core.model import Model
+from seg_core.sizes import Size, size_of
+
+
+def colorise(labels: np.ndarray, palette: np.ndarray) -> np.ndarray:
+    return cv2.applyColorMap(labels, palette[:, None])
+
+
+def blend(rgb: np.ndarray, color: np.ndarray, opacity: float) -> np.ndarray:
+    return cv2.addWeighted(rgb, 1 - opacity, color, opacity, 0)
+
+
+class CpuPath:
+    def __init__(self, engine: Engine, model: Model) -> None:
+        self.engine, self._palette, self._align_corners = engine, model.palette, model.info.align_corners
+
+    def __call__(self, rgb: np.ndarray, request: Request, borrow: bool = False) -> Result:
+        began = time.perf_counter()
+        shrunk = resize(rgb, self.engine.size)
+        resized = time.perf_counter()
+        logits = self.engine.logits(shrunk)
+        inferred = time.perf_counter()
+        if not np.isfinite(logits).all():
+            raise SegError(NOT_FINITE)
+        images = self._images(rgb, logits, request)
+        stages = {"resize": resized - began, "network": inferred - resized, "masks": time.perf_counter() - inferred}
+        return Result({name: images[name] for name in request.outputs}, {k: v * 1000 for k, v in stages.items()})
+
+    def _images(self, rgb: np.ndarray, logits: np.ndarray, request: Request) -> dict[str, np.ndarray]:
+        images = {}
+        if request.needs_confidence:
+            images["confidence"] = self._confidence(logits, size_of(rgb))
+        if request.needs_labels:
+            images["labels"] = enlarged_argmax(logits, size_of(rgb), self._align_corners)
+            if request.threshold:
+                np.putmask(images["labels"], images["confidence"] < int(np.ceil(request.threshold * 255)), UNLABELLED)
+        if request.needs_color:
+            images["color"] = colorise(images["labels"], self._palette)
+        if "overlay" in request.outputs:
+            images["overlay"] = blend(rgb, images["color"], request.opacity)
+        return images
+
+    def _confidence(self, logits: np.ndarray, size: Size) -> np.ndarray:
+        """Taken at the network's input size, so that its cost does not grow with the camera's."""
+        scores = enlarged_logits(logits, self.engine.size, self._align_corners)
+        scores -= scores.max(0)
+        top = cv2.convertScaleAbs(255 / np.exp(scores, out=scores).sum(0))
+        return cv2.resize(top, size, interpolation=cv2.INTER_LINEAR)
