@@ -1,0 +1,3 @@
+from seg_core.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,31 @@
+"""The `seg` command. Each subcommand imports its libraries only when it runs."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from seg_core.cli import bench, build, doctor, evaluate, export, importing, predict, train
+from seg_core.errors import SegError, describe
+
+
+@click.group(
+    commands=[part.command for part in (predict, train, evaluate, export, importing, build, bench, doctor)],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
+)
+def seg() -> None:
+    """Label, train, score and deploy segmentation models."""
+
+
+def main(arguments: list[str] | None = None) -> int:
+    try:
+        return seg.main(arguments, "seg", standalone_mode=False) or 0
+    except click.Abort:
+        return 130
+    except click.ClickException as error:
+        message, code = error.format_message(), 2
+    except (SegError, OSError, ModuleNotFoundError) as error:
+        message, code = describe(error), 1
+    print(message if message.startswith("Usage:") else f"error: {message}", file=sys.stderr)
+    return code

@@ -1,0 +1,46 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from seg_core.segmenter import Segmenter
+
+PATH = click.Path(path_type=Path)
+SHARE = click.FloatRange(0, 1)
+
+overwrite = click.option("--overwrite", is_flag=True, help="Replace earlier results.")
+layout = click.option("--layout", default="auto", help="The data set's layout, where it is not recognised.")
+classes = click.option("--classes", help="A class file, or one of camvid, cityscapes, voc and etrims.")
+
+
+def engine_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in (
+        click.option("--gpu", default=0, help="Which GPU, counted from 0."),
+        click.option("--size", metavar="WxH", help="The network's input.  [default: the model's pixel count]"),
+        click.option("--precision", default="auto", metavar="auto|fp32|fp16|int8"),
+        click.option("--backend", default="auto", metavar="auto|tensorrt|torch|openvino"),
+        click.option("--model", type=PATH, help="A model folder.  [default: the bundled one]"),
+    ):
+        command = option(command)
+    return command
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def open_segmenter(engine: dict[str, Any]) -> Segmenter:
+    from seg_core.engines.backends import NO_GPU
+    from seg_core.segmenter import Segmenter
+
+    segmenter = Segmenter(**engine, report=say)
+    for backend, reason in segmenter.passed_over.items():
+        if backend != NO_GPU or segmenter.wastes_gpu:
+            say(f"passed over {backend}: {reason}")
+    return segmenter

@@ -1,0 +1,1 @@
+"""Frames from an image, a folder, a video or a bag."""
