@@ -1,0 +1,27 @@
+# Every parameter at its default. Copy it, edit it, and pass it as params_file:=...
+/**/segmentation:
+  ros__parameters:
+    model: ""                  # a model folder; empty for the bundled model
+    backend: auto              # auto, tensorrt, torch or openvino
+    precision: auto            # auto, fp32, fp16 or int8
+    size: ""                   # the network's input, such as 1024x512; empty for the model's pixel count
+    gpu: 0
+    cameras: [""]              # [front, rear] reads front/image and rear/image; ROS cannot read an empty []
+    image_transport: raw       # compressed reads <image>/compressed
+    autostart: true            # false leaves it to a lifecycle manager
+
+    # These also change while running, with `ros2 param set`.
+    overlay_opacity: 0.5
+    confidence_threshold: 0.0  # less confident pixels get class 255
+    target_fps: 30.0           # diagnostics warn under this, or under the camera's own rate if that is lower
+    latency_budget_ms: 100.0   # and when p95 latency is over this
+    engine_timeout: 60.0       # seconds for one frame, after which the node exits
+
+/**/cloud:
+  ros__parameters:
+    rectified: false           # the launch file sets it for an image topic with "rect" in its name
+    fixed_frame: ""            # such as odom, to correct for motion between the cloud's stamp and the mask's
+    max_skew: 0.05             # seconds between the two stamps
+    occlusion_angle: 1.5       # degrees, a little over the gap between beams: 2.5 for a 16-beam LiDAR
+    drop_classes: [""]         # such as [sky, unlabelled]
+    model: ""                  # only when the masks come from a bag

@@ -1,0 +1,9 @@
+from seg_ros.process import run_node
+
+
+def main() -> int:
+    return run_node("seg_ros.nodes.cloud", "CloudNode")
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

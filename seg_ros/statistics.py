@@ -1,0 +1,106 @@
+"""Counts, rates and times of one stream of messages. Times are seconds on the steady clock."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter, deque
+from typing import NamedTuple
+
+import numpy as np
+
+WINDOW_SECONDS = 5.0
+MOST_SAMPLES = 2000
+OLDEST_LIVE_STAMP_SECONDS = 5.0
+
+
+class Rate:
+    def __init__(self) -> None:
+        self._times: deque[float] = deque(maxlen=MOST_SAMPLES)
+
+    def tick(self, now: float) -> None:
+        self._times.append(now)
+        while len(self._times) > 2 and self._times[0] < now - WINDOW_SECONDS:
+            self._times.popleft()
+
+    def per_second(self, now: float) -> float:
+        """Falls towards zero when the ticks stop."""
+        if len(self._times) < 2:
+            return 0.0
+        first, last, gaps = self._times[0], self._times[-1], len(self._times) - 1
+        if now - last > WINDOW_SECONDS + (last - first) / gaps:
+            return 0.0
+        return gaps / max(last - first, now - first - (last - first) / gaps, 1e-6)
+
+
+class StampAge:
+    """How old a frame was on arrival, where its stamp can be believed."""
+
+    def __init__(self) -> None:
+        self._previous_ns = 0
+
+    def seconds(self, stamp_ns: int, now_ns: int) -> float | None:
+        advanced, self._previous_ns = stamp_ns > max(self._previous_ns, 0), stamp_ns
+        age = (now_ns - stamp_ns) / 1e9
+        return age if advanced and 0 <= age <= OLDEST_LIVE_STAMP_SECONDS else None
+
+
+class Snapshot(NamedTuple):
+    counts: dict[str, int]
+    input_rate: float
+    output_rate: float
+    silent_seconds: float
+    last_gap_seconds: float
+    recent_rejection: str | None
+    percentiles: dict[str, dict[str, float]]
+
+
+class Statistics:
+    """Safe to use from the executor and the worker at once."""
+
+    def __init__(self, now: float) -> None:
+        self._lock = threading.Lock()
+        self._counts = Counter({"received": 0, "labelled": 0, "dropped": 0, "rejected": 0})
+        self._input, self._output = Rate(), Rate()
+        self._last_arrival, self._last_gap = now, 0.0
+        self._rejection: tuple[float, str] | None = None
+        self._stages: deque[tuple[float, dict[str, float]]] = deque(maxlen=MOST_SAMPLES)
+
+    def received(self, now: float) -> None:
+        with self._lock:
+            self._counts["received"] += 1
+            self._input.tick(now)
+            # A long gap is an outage, not a slow camera.
+            gap = now - self._last_arrival
+            self._last_arrival, self._last_gap = (
+                now,
+                gap if self._counts["received"] > 1 and gap < WINDOW_SECONDS else 0,
+            )
+
+    def dropped(self) -> None:
+        with self._lock:
+            self._counts["dropped"] += 1
+
+    def rejected(self, now: float, cause: str) -> None:
+        with self._lock:
+            self._counts["rejected"] += 1
+            self._rejection = (now, cause)
+
+    def labelled(self, now: float, stage_ms: dict[str, float]) -> float:
+        """Returns the output rate."""
+        with self._lock:
+            self._counts["labelled"] += 1
+            self._output.tick(now)
+            self._stages.append((now, stage_ms))
+            return self._output.per_second(now)
+
+    def snapshot(self, now: float) -> Snapshot:
+        with self._lock:
+            recent = [stages for time, stages in self._stages if time >= now - WINDOW_SECONDS]
+            rejection = self._rejection[1] if self._rejection and self._rejection[0] >= now - WINDOW_SECONDS else None
+            rates = self._input.per_second(now), self._output.per_second(now)
+            counts, silent = dict(self._counts), now - self._last_arrival
+        percentiles = {}
+        for name in dict.fromkeys(name for stages in recent for name in stages):
+            values = np.percentile([stages[name] for stages in recent if name in stages], (50, 95, 99, 100))
+            percentiles[name] = dict(zip(("p50", "p95", "p99", "max"), values.tolist(), strict=True))
+        return Snapshot(counts, *rates, silent, self._last_gap, rejection, percentiles)
