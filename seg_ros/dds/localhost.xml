@@ -16,6 +16,15 @@
           <transport_id>large_frames</transport_id>
         </userTransports>
         <useBuiltinTransports>false</useBuiltinTransports>
+        <!-- A newcomer is often noticed only at the next announcement, which by default is up to 3 s away. -->
+        <builtin>
+          <discovery_config>
+            <leaseAnnouncement>
+              <sec>0</sec>
+              <nanosec>500000000</nanosec>
+            </leaseAnnouncement>
+          </discovery_config>
+        </builtin>
       </rtps>
     </participant>
   </profiles>
