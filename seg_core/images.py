@@ -26,10 +26,11 @@ def decode_image(data: bytes | memoryview, flags: int) -> np.ndarray:
     try:
         with Image.open(io.BytesIO(data), formats=["JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP"]) as header:
             checked_size(*header.size)
+            header.verify()
     except Image.DecompressionBombError:
         raise SegError(f"the image's header claims a size over the limit of {MAX_SIDE} pixels a side") from None
-    except (OSError, ValueError, SyntaxError):
-        raise SegError("not an image, or its header is corrupt") from None
+    except (OSError, ValueError, SyntaxError, IndexError):
+        raise SegError("not an image, or a corrupt or truncated one") from None
     image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
         raise SegError(f"corrupt or truncated {header.format} image")

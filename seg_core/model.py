@@ -30,7 +30,7 @@ class ModelClass(Settings):
 
 
 class ModelInfo(Settings):
-    format_version: int = Field(FORMAT_VERSION, ge=1)
+    format_version: int = Field(default=FORMAT_VERSION, ge=1)
     network: str
     options: dict[str, Any] = {}
     classes: list[ModelClass] = Field(min_length=2, max_length=255)
@@ -78,7 +78,8 @@ class Model:
 
     def normalise(self, rgb: np.ndarray) -> np.ndarray:
         """One uint8 frame as the float NCHW batch that the network takes."""
-        scaled = (rgb.astype(np.float32) / 255 - np.float32(self.info.mean)) / np.float32(self.info.std)
+        mean, std = np.array([self.info.mean, self.info.std], np.float32)
+        scaled = (rgb.astype(np.float32) / 255 - mean) / std
         return np.ascontiguousarray(scaled.transpose(2, 0, 1)[None], np.float32)
 
     def save_info(self) -> None:

@@ -38,11 +38,11 @@ def _remove_earlier_results(out: Path) -> None:
 
 
 def _good_frames(source: Source, problems: list[str]) -> Iterator[tuple[Frame, np.ndarray]]:
-    for frame in tqdm(source.frames(), total=source.count, unit="frame", disable=None):
+    for frame in tqdm(source.frames(), total=source.length, unit="frame", disable=None):
         try:
             rgb = frame.read()
         except (SegError, OSError) as error:
-            if source.count == 1:
+            if source.length == 1:
                 raise
             problems.append(describe(error))
             tqdm.write(f"skipped {problems[-1]}", sys.stderr)

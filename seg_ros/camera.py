@@ -60,7 +60,7 @@ class Camera:
 
         def on_frame(message: bytes) -> None:
             now = time.monotonic()
-            age = self._stamps.seconds(wire.read_stamp(message), self._node.get_clock().now().nanoseconds)
+            age = self._stamps.seconds(wire.read_header(message).stamp_ns, self._node.get_clock().now().nanoseconds)
             self.statistics.received(now)
             if offer(self, Arrival(message, now, age)):
                 self.statistics.dropped()

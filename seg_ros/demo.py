@@ -37,7 +37,7 @@ class Viewer:
         self.latencies: list[float] = []
         self._video = video
         self._overlay = self.node.create_subscription(Image, "segmentation/overlay", self._on_overlay, 30, raw=True)
-        self.node.create_subscription(Float32, "segmentation/latency_ms", lambda ms: self.latencies.append(ms.data), 30)
+        self.node.create_subscription(Float32, "segmentation/latency_ms", self._on_latency, 30)
 
     def is_connected(self) -> bool:
         return self.node.count_publishers(self._overlay.topic_name) > 0
@@ -45,6 +45,9 @@ class Viewer:
     def _on_overlay(self, message: bytes) -> None:
         self.arrivals.append(time.monotonic())
         self._video.write(wire.read_image(message)[1])
+
+    def _on_latency(self, message: Float32) -> None:
+        self.latencies.append(message.data)
 
     def summary(self, sent: int | None) -> str:
         text = f"{len(self.arrivals)}{f' of {sent}' if sent else ''} frames came back"
@@ -96,7 +99,7 @@ def _show(process: Process, path: Path, topic: str, out: Path) -> None:
                 raise SegError("the replay failed")
     rclpy.shutdown()
     if viewer.arrivals:
-        print(f"{viewer.summary(source.count)}\nOverlay video: {out}")
+        print(f"{viewer.summary(source.length)}\nOverlay video: {out}")
     elif not process.ending:
         raise SegError("no mask came back")
 

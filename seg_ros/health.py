@@ -47,18 +47,24 @@ def values_of(snapshot: Snapshot) -> dict[str, object]:
     return {"fps": f"{snapshot.output_rate:.2f}", "input_fps": f"{snapshot.input_rate:.2f}", **snapshot.counts, **times}
 
 
-class Reporter:
+class SparingLog:
+    """At most one line a subject in five seconds; rclpy's throttle would share one between all cameras."""
+
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._logged: dict[str, float] = {}
 
     def warn(self, subject: str, message: str) -> None:
-        """At most one line a subject in five seconds; rclpy's throttle would share one between all cameras."""
         now = time.monotonic()
         if subject not in self._logged or now - self._logged[subject] >= LOG_EVERY_SECONDS:
             self._logged[subject] = now
             self._node.get_logger().warning(message)
+
+
+class Reporter(SparingLog):
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
 
     def status(self, subject: str, problems: Sequence[Problem], values: Mapping[str, object]) -> DiagnosticStatus:
         return DiagnosticStatus(

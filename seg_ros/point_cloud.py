@@ -51,7 +51,7 @@ def with_labels(cloud: PointCloud2, labels: np.ndarray, palette: np.ndarray, dro
     added[:, slice(1, 4) if cloud.is_bigendian else slice(2, None, -1)] = palette
     added[:, 4] = np.arange(256)
     layout = {"names": ["kept", "added"], "formats": [f"V{cloud.point_step}", "u8"], "offsets": [0, start]}
-    points = np.zeros(len(labels), np.dtype(layout))  # type: ignore[call-overload]
+    points: np.ndarray = np.zeros(len(labels), np.dtype(layout))  # type: ignore[call-overload]
     points["kept"] = _records(cloud).ravel().view(points.dtype["kept"])
     points["added"] = added.view(np.uint64)[:, 0].take(labels)
     records = points.view(np.uint8).reshape(len(labels), start + ADDED_BYTES)

@@ -47,12 +47,12 @@ class _Reader:
         return Header(self.number("i") * 10**9 + self.number(), bytes(self.sequence()[:-1]))
 
 
-def read_stamp(message: bytes) -> int:
-    """Zero for a message too broken to have one, which reading its image will report."""
+def read_header(message: bytes) -> Header:
+    """Empty for a message too broken to have one, which reading its image will report."""
     try:
-        return _Reader(message).header().stamp_ns
+        return _Reader(message).header()
     except SegError:
-        return 0
+        return Header(0, b"")
 
 
 def read_image(message: bytes) -> tuple[Header, np.ndarray]:

@@ -50,7 +50,7 @@ class Crops:
         self.shares = np.array(shares) / sum(shares)
         self.pasted = [names.index(name) for name in settings.paste_classes]
         self.counts = [count_pixels(frames, len(names)) for frames in sets]
-        total = sum(counts.sum(0) for counts in self.counts)
+        total = np.vstack(self.counts).sum(0)
         if np.count_nonzero(total) < 2:
             raise SegError("the training masks hold fewer than two classes; 255 means unlabelled unless a class has it")
         self.frequencies = total / total.sum()

@@ -21,7 +21,7 @@ class Augmentation(Settings):
     crop: SizeField = Size(256, 256)
     scale: tuple[PositiveFloat, PositiveFloat] = (0.75, 1.5)
     mirror: bool = True
-    rotation: float = Field(0, ge=0, le=180)
+    rotation: float = Field(default=0, ge=0, le=180)
     color: Share = 0
     blur: Share = 0
     noise: Share = 0

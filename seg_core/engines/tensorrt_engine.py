@@ -41,13 +41,15 @@ class TensorRtEngine(DeviceEngine):
                 key, build, lambda plan: tensorrt.call("to load the plan", self._runtime.deserialize_cuda_engine, plan)
             )
             self._context = tensorrt.call("to create a context", self._engine.create_execution_context)
-            self._input, self._output = self._bind(0), self._bind(1)
+            names = [tensorrt.call("to name a tensor", self._engine.get_tensor_name, index) for index in range(2)]
+            names.sort(key=lambda name: self._engine.get_tensor_mode(name) != tensorrt.api.TensorIOMode.INPUT)
+            self._input, self._output = (self._bind(name) for name in names)
 
-    def _bind(self, index: int) -> Tensor:
-        """Inputs are listed first. Every ONNX that we build from takes and gives FP32."""
+    def _bind(self, name: str) -> Tensor:
+        """Every ONNX that we build from takes and gives FP32."""
         call = self._tensorrt.call
-        name = call("to name a tensor", self._engine.get_tensor_name, index)
-        buffer = torch.zeros(tuple(self._context.get_tensor_shape(name)), dtype=torch.float32, device=self.device)
+        shape = call("to tell a shape", lambda: tuple(self._context.get_tensor_shape(name)))
+        buffer = torch.zeros(shape, dtype=torch.float32, device=self.device)
         call("to bind a buffer", self._context.set_tensor_address, name, buffer.data_ptr())
         return buffer
 

@@ -22,7 +22,7 @@ def calibration_frames(path: Path, topic: str | None = None) -> Iterator[np.ndar
         layout = recognise_layout(path)
     except SegError:
         source = open_source(path, topic)
-        step = max((source.count or 0) // CALIBRATION_FRAMES, 1)
+        step = max((source.length or 0) // CALIBRATION_FRAMES, 1)
         return (frame.read() for frame in islice(source.frames(), 0, None, step))
     pairs = LAYOUTS[layout].find(path, "train")
     if not pairs:

@@ -51,14 +51,15 @@ class _Wrapper:
 
     def set_input(self, image: onnx.ValueInfoProto, size: Size | None, channels_last: bool, bgr: bool) -> None:
         name = current = self.name()
+        kind = image.type.tensor_type.elem_type
         steps: list[tuple[str, list[str], dict[str, Any]]] = []
         if bgr:
             steps.append(("Gather", [self.constant(np.array([2, 1, 0], np.int64))], {"axis": 1}))
         if channels_last:
             steps.append(("Transpose", [], {"perm": [0, 2, 3, 1]}))
-        if image.type.tensor_type.elem_type not in FLOATS:
+        if kind not in FLOATS:
             steps.append(("Round", [], {}))
-        steps.append(("Cast", [], {"to": image.type.tensor_type.elem_type}))
+        steps.append(("Identity", [], {}) if kind == TensorProto.FLOAT else ("Cast", [], {"to": kind}))
         for index, (operator, others, attributes) in enumerate(steps):
             result = image.name if index == len(steps) - 1 else self.name()
             self.graph.node.insert(
@@ -97,7 +98,10 @@ def _wrap_output(wrapper: _Wrapper, model: Model, path: Path) -> None:
     rank = len(output.type.tensor_type.shape.dim) or 4
     if rank not in (3, 4):
         raise SegError(f"the first output of {path} has {rank} dimensions, so it is not a segmentation")
-    current = wrapper.append("Cast", output.name, to=TensorProto.FLOAT)
+    current = output.name
+    if output.type.tensor_type.elem_type != TensorProto.FLOAT:
+        current = wrapper.append("Cast", current, to=TensorProto.FLOAT)
+    current = wrapper.append("Identity", current)
     if rank == 3:
         current = wrapper.append("Unsqueeze", current, wrapper.constant(np.array([1], np.int64)))
     engine = OpenVinoEngine(model, model.info.input_size, wrapper.model.SerializeToString())

@@ -24,7 +24,7 @@ class Source(NamedTuple):
     """`frames` starts from the beginning at each call. Separate images have no `fps`."""
 
     frames: Callable[[], Iterator[Frame]]
-    count: int | None
+    length: int | None
     fps: float | None
 
 

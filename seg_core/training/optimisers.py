@@ -63,7 +63,7 @@ def create_optimiser(network: nn.Module, settings: Optimiser) -> torch.optim.Opt
     if settings.name == "sgd":
         return torch.optim.SGD(parameters, rate, settings.momentum, weight_decay=decay, nesterov=settings.nesterov)
     kernels = [weight for weight in parameters if weight.ndim > 1]
-    undecayed = {"params": [weight for weight in parameters if weight.ndim <= 1], "weight_decay": 0.0}
+    undecayed: dict[str, Any] = {"params": [weight for weight in parameters if weight.ndim <= 1], "weight_decay": 0.0}
     if settings.name == "adamw":
         return torch.optim.AdamW([{"params": kernels}, undecayed], rate, weight_decay=decay)
 

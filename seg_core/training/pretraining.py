@@ -59,6 +59,8 @@ class ClassifiedImages:
 
 
 class Pretraining(Task):
+    network: SANet
+
     def __init__(self, recipe: Recipe, data: Path, resuming: bool) -> None:
         source = recipe.data[0]
         network = create_network(recipe.network.name, 2, **recipe.network.options)
@@ -69,7 +71,7 @@ class Pretraining(Task):
         root = data / source.root
         classes = _class_folders(root / str(source.train))
         images = ClassifiedImages(root / str(source.train), classes, recipe, training=True)
-        held_out = ClassifiedImages(root / source.val, classes, recipe, training=False) if source.val else []
+        held_out = ClassifiedImages(root / source.val, classes, recipe, training=False) if source.val else ()
         super().__init__(recipe, network, images, len(images), held_out)
         self.classifier = nn.Linear(DEEPEST_WIDTH + WIDTH, len(classes))
 

@@ -44,11 +44,11 @@ class Optimiser(Settings):
     name: Literal["muon", "adamw", "sgd"] = "muon"
     learning_rate: PositiveFloat = 4e-3
     weight_decay: NonNegativeFloat = 0.05
-    momentum: float = Field(0.9, ge=0, lt=1)
+    momentum: float = Field(default=0.9, ge=0, lt=1)
     nesterov: bool = False
     schedule: Literal["poly", "step"] = "poly"
     power: PositiveFloat = 0.9
-    step_share: float = Field(0.3, gt=0, le=1)
+    step_share: float = Field(default=0.3, gt=0, le=1)
     warmup_steps: NonNegativeInt = 0
 
 
@@ -75,12 +75,12 @@ class Recipe(Settings):
     network: NetworkChoice = NetworkChoice()
     start_from: str | None = None
     classes: str | None = None
-    data: list[DataSource] = Field([DataSource()], min_length=1)
+    data: list[DataSource] = Field(default=[DataSource()], min_length=1)
     input_size: SizeField | None = None
     augment: Augmentation = Augmentation()
     loss: Loss = Loss()
     optimiser: Optimiser = Optimiser()
-    batch_size: int = Field(8, ge=2)
+    batch_size: int = Field(default=8, ge=2)
     steps: PositiveInt | None = None
     epochs: PositiveInt | None = None
     seed: NonNegativeInt = 0

@@ -10,8 +10,10 @@ from seg_core.model import BUNDLED_MODEL, INFO_FILE, WEIGHTS_FILE, load_model
 from seg_core.networks.blocks import Network
 from seg_core.networks.weights import read_weights
 
-REPLACEABLE_PARTS = ("context.", "attention.", "squeeze.", "head.", "auxiliary_head.", "boundary_head.")
-REPLACEABLE_PARTS += ("pyramid.", "skip.", "decoder.", "score.")
+REPLACEABLE_PARTS = (
+    "context.", "attention.", "squeeze.", "head.", "auxiliary_head.", "boundary_head.",
+    "pyramid.", "skip.", "decoder.", "score.",
+)  # fmt: skip
 
 
 def load_starting_weights(network: Network, start_from: str, class_names: Sequence[str]) -> None:

@@ -8,9 +8,10 @@ from typing import Any
 
 import lightning
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils.data import DataLoader
 
+from seg_core.networks.blocks import Network
 from seg_core.training.checkpoints import stamp_checkpoint
 from seg_core.training.optimisers import create_optimiser, rate_factor
 from seg_core.training.recipe import Recipe
@@ -19,10 +20,10 @@ from seg_core.training.recipe import Recipe
 class Task(lightning.LightningModule):
     """One Lightning epoch is the stretch of steps between two checkpoints."""
 
-    def __init__(self, recipe: Recipe, network: nn.Module, samples: Any, frames: int, held_out: Any) -> None:
+    def __init__(self, recipe: Recipe, network: Network, samples: Any, frames: int, held_out: Any) -> None:
         super().__init__()
         self.recipe, self.samples, self.held_out = recipe, samples, held_out
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network: Network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.total_steps = recipe.total_steps(frames)
         self.scores: dict[str, float] = {}
 

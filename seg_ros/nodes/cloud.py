@@ -70,7 +70,7 @@ class CloudNode(Node):
             for name, kind, callback in (
                 ("points", PointCloud2, self._on_cloud),
                 ("labels", Image, self._on_mask),
-                ("camera_info", CameraInfo, self._calibrations.append),
+                ("camera_info", CameraInfo, lambda info: self._calibrations.append(info)),
             )
         }
         self._classes = ModelClasses(self, self._inputs["labels"].topic, self._settings["model"])

@@ -17,7 +17,7 @@ from seg_core.errors import SegError, describe
 from seg_core.sources.opening import open_source
 from seg_core.sources.source import DEFAULT_FPS, Frame
 from seg_ros import wire
-from seg_ros.health import Reporter
+from seg_ros.health import SparingLog
 from seg_ros.parameters import Parameters, Setting
 from seg_ros.process import Process
 
@@ -37,7 +37,7 @@ MOST_LAG_SECONDS = 0.1
 class ReplayNode(Node):
     def __init__(self, process: Process) -> None:
         super().__init__("replay")
-        self._process, self._settings, self._reporter = process, Parameters(self, SETTINGS), Reporter(self)
+        self._process, self._settings, self._log = process, Parameters(self, SETTINGS), SparingLog(self)
         if not self._settings["source"]:
             raise SegError("nothing to play; set the parameter source")
         self._source = open_source(Path(self._settings["source"]), self._settings["topic"] or None)
@@ -53,7 +53,7 @@ class ReplayNode(Node):
 
     def _play(self) -> None:
         while not self._publisher.get_subscription_count() and self._sleep(0.1):
-            self._reporter.warn("waiting", f"waiting for a subscriber on {self._publisher.topic_name}")
+            self._log.warn("waiting", f"waiting for a subscriber on {self._publisher.topic_name}")
         start = time.monotonic()
         while not self._process.ending:
             start = self._play_once(start)
@@ -74,7 +74,7 @@ class ReplayNode(Node):
                 rgb = frame.read()
             except (SegError, OSError) as error:
                 problem = describe(error)
-                self._reporter.warn("bad frame", f"skipped {problem}")
+                self._log.warn("bad frame", f"skipped {problem}")
                 continue
             if not self._sleep(start + offset - time.monotonic()):
                 return start
@@ -95,7 +95,7 @@ class ReplayNode(Node):
             if self._answered.wait(0.1) or self._process.ending:
                 return
             if time.monotonic() > resend_at:
-                self._reporter.warn("waiting", f"waiting for an answer on {self._answers.topic_name}")
+                self._log.warn("waiting", f"waiting for an answer on {self._answers.topic_name}")
                 self._publisher.publish(self._message(frame, rgb))
                 resend_at += RESEND_SECONDS
 
