@@ -1,0 +1,77 @@
+"""Small models and frames that several tests share."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from seg_core.engines.self_check import store_reference
+from seg_core.model import Model, ModelClass, ModelInfo
+from seg_core.sizes import Size
+from seg_core.sources.drawn_street import draw_street
+
+ROOT = Path(__file__).parent.parent
+SHARED_DATA = ROOT.parent / "shared" / "data"
+needs_shared_data = pytest.mark.skipif(
+    not SHARED_DATA.is_dir(), reason="the real data sets are not beside the checkout"
+)
+TINY_CLASSES = {"red": (200, 10, 20), "green": (30, 200, 40), "blue": (50, 60, 200)}
+
+
+def onnx_model(nodes, constants=(), shape=(1, 3, "height", "width"), takes=np.float32, gives=np.float32, rank=4):
+    """From (operator, inputs, attributes) steps; "_" stands for the step before."""
+    from onnx import helper, numpy_helper
+
+    names = ["image", *(f"step{index}" for index in range(len(nodes)))]
+    steps = [
+        helper.make_node(
+            operator, [names[index] if name == "_" else name for name in inputs], [names[index + 1]], **given
+        )
+        for index, (operator, inputs, given) in enumerate(nodes)
+    ]
+    image, result = (
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(kind)), dimensions)
+        for name, kind, dimensions in (("image", takes, shape), (names[-1], gives, [None] * rank))
+    )
+    weights = [numpy_helper.from_array(np.asarray(value), name) for name, value in dict(constants).items()]
+    graph = helper.make_graph(steps, "test", [image], [result], weights)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+
+def write_tiny_model(folder, more_nodes=(), constants=()):
+    """A real model that calls each pixel by its strongest colour, and is unsure where it is grey."""
+    pool = ("AveragePool", ["_"], {"kernel_shape": [4, 4], "strides": [4, 4]})
+    graph = onnx_model([pool, ("Mul", ["_", "gain"], {}), *more_nodes], {"gain": np.float32(10), **dict(constants)})
+    classes = [ModelClass(name=name, color=color) for name, color in TINY_CLASSES.items()]
+    model = Model(folder, ModelInfo(network="onnx", classes=classes, mean=(0, 0, 0), std=(1, 1, 1), input_size="96x64"))
+    folder.mkdir(exist_ok=True)
+    model.onnx_path("fp32").write_bytes(graph.SerializeToString())
+    store_reference(model)
+    model.save_info()
+    return folder
+
+
+def stripes(width=96, height=64):
+    """Red, green and blue thirds, and the tiny model's labels for them."""
+    labels = np.broadcast_to((np.arange(width) * 3 // width).astype(np.uint8), (height, width))
+    return (np.eye(3, dtype=np.uint8) * 220 + 10)[labels], labels
+
+
+def street(width=384, height=288, seconds=0.0):
+    return draw_street(Size(width, height), seconds)
+
+
+def relative_error(actual, expected):
+    return np.linalg.norm(np.asarray(actual) - np.asarray(expected)) / np.linalg.norm(expected)
+
+
+def authors_tensors(size="s"):
+    """Seeded stand-ins for everything in a checkpoint of the SANet authors."""
+    import json
+
+    import torch
+
+    from reference.seeded import seeded_tensor
+
+    shapes = json.loads((ROOT / f"tests/reference/sanet_{size}_tensors.json").read_text())
+    return {name: torch.from_numpy(np.asarray(seeded_tensor(name, shape))) for name, shape in shapes.items()}

@@ -1,0 +1,80 @@
+"""The launch files and the ros2 command, from a colcon build."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+from graph import image_message
+from sensor_msgs.msg import Image
+
+from helpers import ROOT, stripes
+from seg_core.images import write_image
+
+pytest.importorskip("launch_ros", reason="launch and the ros2 command come only with a ROS distribution")
+pytest.importorskip("colcon_ros", reason="colcon is not installed")
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workspace")
+    shutil.copytree(ROOT, folder / "src/seg_ros", ignore=shutil.ignore_patterns(".*", "runs", "*.egg-info"))
+    subprocess.run([sys.executable, "-m", "colcon", "build"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return folder
+
+
+@pytest.fixture
+def ros2(ros, workspace):
+    script = 'cd "$0" && . install/setup.bash && exec ros2 "$@"'
+    return lambda *arguments: ros.run("bash", "-c", script, workspace, *arguments)
+
+
+def output_of(command):
+    assert command.wait(60) == 0
+    return command.log
+
+
+def test_on_a_vehicle(ros, ros2, tiny_model, tmp_path):
+    parameters = tmp_path / "mine.yaml"
+    parameters.write_text((ROOT / "config/segmentation.yaml").read_text().replace("opacity: 0.5", "opacity: 0.25"))
+    arguments = ("image:=/cam/image_rect", f"model:={tiny_model}", "namespace:=car", f"params_file:={parameters}")
+    launch = ros2("launch", "seg_ros", "segmentation.launch.py", *arguments, "cloud:=true")
+    masks, camera = ros.collect(Image, "/car/segmentation/labels"), ros.camera("/cam/image_rect")
+    ros.answer(camera, image_message(stripes()[0]), masks)
+    ros.until(lambda: ros.node.count_subscribers("/cam/camera_info"))
+    assert ros.get("rectified", "/car/cloud") is True
+    node, direct = "/car/segmentation", ("--no-daemon", "--spin-time", "2")
+    assert "0.25" in output_of(ros2("param", "get", node, "overlay_opacity", *direct))
+    assert "successful" in output_of(ros2("param", "set", node, "confidence_threshold", "0.4", *direct))
+    assert "backend" in output_of(
+        ros2("topic", "echo", "/diagnostics", "--once", "--filter", "len(m.status[0].values) > 7", *direct)
+    )
+    assert "successful" in output_of(ros2("lifecycle", "set", node, "deactivate", *direct))
+    assert "inactive" in output_of(ros2("lifecycle", "get", node, *direct))
+    os.killpg(launch.pid, signal.SIGINT)
+    assert output_of(launch).count("finished cleanly") == 2 and "Traceback" not in launch.log
+
+
+def test_replay_ends_with_its_source(ros, ros2, tmp_path):
+    for index in range(10):
+        write_image(tmp_path / f"2024: a #1/{index}.png", stripes()[0])
+    masks = ros.collect(Image, "segmentation/labels")
+    launch = ros2("launch", "seg_ros", "replay.launch.py", f"source:={tmp_path / '2024: a #1'}", "rate:=0.1")
+    ros.until(lambda: launch.poll() is not None)
+    assert launch.returncode == 0 and len(masks) >= 9
+
+
+def test_two_cameras(ros, ros2):
+    ros2("launch", "seg_ros", "two_cameras.launch.py", "rear:=/back")
+    masks = ros.collect(Image, "segmentation/rear/labels")
+    assert ros.answer(ros.camera("/back"), image_message(stripes()[0]), masks).width == 96
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"), [("model:=/no/such", "not a model folder"), ("params_file:=no.yaml", "no.yaml")]
+)
+def test_a_failure_fails_the_launch(ros2, argument, cause):
+    launch = ros2("launch", "seg_ros", "segmentation.launch.py", argument)
+    assert launch.wait(60) != 0 and cause in launch.log

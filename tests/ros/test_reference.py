@@ -1,0 +1,65 @@
+"""docs/nodes.md and config/segmentation.yaml against the running nodes."""
+
+import importlib.util
+import re
+
+import pytest
+from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
+from rclpy.parameter import parameter_value_to_python
+
+from helpers import ROOT, stripes
+from seg_core.images import write_image
+from seg_core.settings import parse_yaml, read_yaml
+
+BUILT_IN_TOPICS = ("/rosout", "/parameter_events", "~/transition_event")
+BUILT_IN_PARAMETERS = ("qos_overrides.", "use_sim_time", "start_type_description_service")
+
+
+def documented(node, heading):
+    """The first two columns of a table."""
+    section = (ROOT / "docs/nodes.md").read_text().split(f"\n## {node}_node\n")[1].split("\n## ")[0]
+    table = section.split(f"\n| {heading} |")[1].split("\n\n")[0]
+    return dict(re.findall(r"^\| `([^`]+)` \| `?([^`|]+?)`? \|", table, re.MULTILINE))
+
+
+def topics(node, listing):
+    found = {name.replace(f"/{node}/", "~/"): kinds[0].replace("/msg", "") for name, kinds in listing(node, "/")}
+    return {name.lstrip("/"): kind for name, kind in found.items() if name not in BUILT_IN_TOPICS}
+
+
+@pytest.mark.parametrize("node", ["segmentation", "replay", "cloud"])
+def test_the_reference_is_what_runs(ros, tmp_path, node):
+    if node == "cloud":
+        pytest.importorskip("tf2_ros", reason="tf2 comes only with a ROS distribution")
+    write_image(tmp_path / "a.png", stripes()[0])
+    given = {"source": str(tmp_path / "a.png")} if node == "replay" else {}
+    ros.start(f"{node}_node", **given)
+    names = ros.call(ListParameters, f"/{node}/list_parameters", ListParameters.Request()).result.names
+    names = [name for name in names if not name.startswith(BUILT_IN_PARAMETERS)]
+    values = ros.call(GetParameters, f"/{node}/get_parameters", GetParameters.Request(names=names)).values
+    running = dict(zip(names, map(parameter_value_to_python, values), strict=True))
+    described = ros.call(DescribeParameters, f"/{node}/describe_parameters", DescribeParameters.Request(names=names))
+    assert all(descriptor.description for descriptor in described.descriptors)
+    assert all(each.floating_point_range for each in described.descriptors if isinstance(running[each.name], float))
+
+    parameters = documented(node, "parameter")
+    assert parameters.keys() == running.keys()
+    defaults = {name: parse_yaml(text, name) for name, text in parameters.items() if text != "the model's"}
+    assert {**defaults, **given} == {name: running[name] for name in defaults}
+    if node != "replay":
+        assert read_yaml(ROOT / "config/segmentation.yaml")[f"/**/{node}"]["ros__parameters"] == defaults
+
+    for heading, listing in (
+        ("subscribes", ros.node.get_subscriber_names_and_types_by_node),
+        ("publishes", ros.node.get_publisher_names_and_types_by_node),
+    ):
+        expected = {name.lstrip("/"): kind for name, kind in documented(node, heading).items()}
+        if not importlib.util.find_spec("vision_msgs"):
+            expected.pop("~/label_info", None)
+        assert topics(node, listing) == expected
+
+
+def test_the_rviz_layout_shows_documented_topics():
+    displays = read_yaml(ROOT / "config/segmentation.rviz")["Visualization Manager"]["Displays"]
+    for node, _, topic in (display["Topic"]["Value"].partition("/") for display in displays):
+        assert f"~/{topic}" in documented(node, "publishes")

@@ -1,0 +1,67 @@
+import pytest
+import torch
+from torch.nn import functional
+
+from seg_core.networks.blocks import Outputs
+from seg_core.training.losses import cross_entropy, label_edges, loss_terms
+from seg_core.training.optimisers import orthogonalise, rate_factor
+from seg_core.training.recipe import Loss, Optimiser
+
+FULL = Loss(ohem=True, boundary=20, boundary_pixels=1)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def outputs():
+    return Outputs(*(torch.randn(2, channels, 4, 4).mul(3).requires_grad_() for channels in (3, 3, 1)))
+
+
+def test_weighted_cross_entropy_is_torchs():
+    logits, labels, weights = torch.randn(2, 3, 8, 8), torch.randint(3, (2, 8, 8)), torch.tensor([1.0, 2, 5])
+    labels[0, :3] = 255
+    expected = functional.cross_entropy(logits, labels, weights, ignore_index=255)
+    torch.testing.assert_close(cross_entropy(logits, labels, weights), expected)
+
+
+@pytest.mark.parametrize(("minimum", "kept"), [(1, 2), (3, 3), (99, 4)])
+def test_ohem_keeps_the_hard_pixels_and_at_least_a_minimum(minimum, kept):
+    right = torch.tensor([0.2, 0.8, 0.95, 0.99])
+    logits = torch.stack([right, 1 - right]).log().view(1, 2, 1, 4)
+    loss = cross_entropy(logits, torch.zeros(1, 1, 4).long(), torch.ones(2), (0.9, minimum))
+    torch.testing.assert_close(loss, -right[:kept].log().mean())
+
+
+def test_edges_are_four_pixels_wide():
+    labels = (torch.arange(12) >= 6).expand(1, 3, 12)
+    assert label_edges(labels)[0, 1].nonzero().flatten().tolist() == [4, 5, 6, 7]
+
+
+def test_each_term_can_be_switched():
+    labels = torch.randint(3, (2, 4, 4)).repeat_interleave(8, 1).repeat_interleave(8, 2)
+    terms = loss_terms(outputs(), labels, FULL, torch.ones(3))
+    assert list(terms) == ["main", "auxiliary", "boundary", "boundary_pixels"] and all(terms.values())
+    assert list(loss_terms(outputs(), labels, Loss(auxiliary=0), torch.ones(3))) == ["main"]
+
+
+def test_no_labelled_pixel_gives_zero_loss_and_gradient():
+    predicted = outputs()
+    loss = sum(loss_terms(predicted, torch.full((2, 32, 32), 255), FULL, torch.ones(3)).values())
+    loss.backward()
+    assert loss == 0 and all((output.grad == 0).all() for output in predicted)
+
+
+@pytest.mark.parametrize("shape", [(32, 288), (128, 64)])
+def test_muon_updates_are_nearly_orthogonal(shape):
+    singular_values = torch.linalg.svdvals(orthogonalise(torch.randn(shape)))
+    assert singular_values.min() > 0.6 and singular_values.max() < 1.25
+    assert (orthogonalise(torch.zeros(shape)) == 0).all()
+
+
+def test_schedules():
+    assert rate_factor(50, 100, Optimiser()) == pytest.approx(0.5**0.9)
+    assert [rate_factor(step, 100, Optimiser(schedule="step")) for step in (29, 30, 95)] == pytest.approx(
+        [1, 0.1, 1e-3]
+    )

@@ -1,0 +1,47 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seg_ros.scheduler import NewestFrames
+from seg_ros.statistics import StampAge, Statistics
+
+
+@given(st.lists(st.sampled_from(["a", "b", "c", "take"]), max_size=60))
+def test_every_frame_is_taken_as_the_newest_or_counted_as_dropped(events):
+    frames, newest, accounted = NewestFrames("abc"), {}, 0
+    for number, event in enumerate([*events, *["take"] * 3]):
+        if event != "take":
+            accounted += frames.put(event, number)
+            newest[event] = number
+        elif turn := frames.take(0):
+            assert turn[1] == newest[turn[0]]
+            accounted += 1
+    assert accounted == len(events) - events.count("take")
+
+
+def test_a_fast_camera_does_not_crowd_out_the_others():
+    frames, turns = NewestFrames("abc"), Counter()
+    for _ in range(30):
+        for camera in "aaaabc":
+            frames.put(camera, None)
+        turns[frames.take(0)[0]] += 1
+    assert turns == {"a": 10, "b": 10, "c": 10}
+
+
+def test_rates_and_percentiles_are_of_the_last_seconds():
+    statistics = Statistics(0)
+    for index in range(200):
+        statistics.received(index / 10)
+        statistics.labelled(index / 10, {"network": 1000 if index < 100 else 10})
+    now = statistics.snapshot(19.95)
+    assert (now.input_rate, now.output_rate, now.percentiles["network"]["max"]) == pytest.approx((10, 10, 10))
+    later = statistics.snapshot(40)
+    assert (later.output_rate, later.percentiles, later.counts["labelled"]) == (0, {}, 200)
+
+
+def test_only_believable_stamps_have_an_age():
+    age, second = StampAge(), 10**9
+    stamps = [0, 5, 99, 99, 98, 101]
+    assert [age.seconds(stamp * second, 100 * second) for stamp in stamps] == [None, None, 1, None, None, None]

@@ -1,0 +1,143 @@
+import contextlib
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from helpers import SHARED_DATA, needs_shared_data, onnx_model, street, stripes, write_tiny_model
+from seg_core import SegError, Segmenter
+from seg_core.data.label_sets import CAMVID
+from seg_core.engines import backends
+from seg_core.engines.gpus import gpu_names, has_nvidia_hardware
+from seg_core.model import BUNDLED_MODEL, load_model
+from seg_core.sizes import Size
+
+
+@pytest.fixture
+def model_copy(tiny_model, tmp_path):
+    return shutil.copytree(tiny_model, tmp_path / "model")
+
+
+@pytest.mark.parametrize("size", [(96, 64), (641, 363), (9, 400)])
+def test_outputs_have_the_frames_size(tiny_model, size):
+    rgb, labels = stripes(*size)
+    segmenter = Segmenter(tiny_model)
+    result = segmenter(rgb, opacity=0.25)
+    assert (result.labels == labels).mean() > 0.97
+    assert np.median(result.confidence) > 250
+    assert np.abs(result.overlay - (0.75 * rgb + 0.25 * segmenter.model.palette[result.labels])).max() <= 0.51
+
+
+def test_unsure_pixels_are_unlabelled(tiny_model):
+    rgb = stripes()[0].copy()
+    rgb[:32] = 100
+    result = Segmenter(tiny_model)(rgb, threshold=0.6)
+    assert (result.confidence[:28] == 85).all()
+    assert (result.labels[:28] == 255).all() and (result.labels[40:, :20] == 0).all()
+
+
+@pytest.mark.parametrize(
+    "frame", [np.zeros((4, 4), np.uint8), np.zeros((4, 4, 3)), np.zeros((0, 4, 3), np.uint8), None]
+)
+def test_what_is_not_an_rgb_frame_is_refused(tiny_model, frame):
+    with pytest.raises(SegError):
+        Segmenter(tiny_model)(frame)
+
+
+def test_input_keeps_the_cameras_shape_at_the_models_pixel_count():
+    model = load_model()
+    size = model.input_size_for(Size(2048, 1024))
+    assert size.width / size.height == pytest.approx(2, rel=0.03)
+    assert size.pixels == pytest.approx(model.info.input_size.pixels, rel=0.03)
+
+
+@pytest.mark.parametrize("step", [("Neg", ["_"], {}), ("Sqrt", ["step0"], {})], ids=["wrong", "nan"])
+def test_an_engine_that_fails_its_self_check_is_not_used(model_copy, step):
+    pool = ("AveragePool", ["_"], {"kernel_shape": [4, 4], "strides": [4, 4]})
+    steps = [pool, step] if step[0] == "Neg" else [("Neg", ["_"], {}), step, pool]
+    (model_copy / "int8.onnx").write_bytes(onnx_model(steps).SerializeToString())
+    segmenter = Segmenter(model_copy, gpu=0)
+    assert segmenter.backend.precision != "int8"
+    if segmenter.backend.gpu is None:
+        assert "self-check failed" in segmenter.passed_over["openvino int8 on the CPU"]
+    with pytest.raises(SegError, match="self-check failed"):
+        Segmenter(model_copy, "openvino")
+
+
+def test_nan_on_a_later_frame_is_an_error_rather_than_a_mask(tmp_path):
+    segmenter = Segmenter(write_tiny_model(tmp_path, [("Log", ["_"], {})]))
+    with pytest.raises(SegError, match="NaN"):
+        segmenter(np.zeros((64, 96, 3), np.uint8))
+
+
+def test_order_of_backends_with_a_gpu(monkeypatch):
+    monkeypatch.setattr(backends, "gpu_names", lambda: ["one"])
+    order, _ = backends.candidates(load_model(), "auto", "auto", 0)
+    assert order[:2] == [("tensorrt", "fp16", 0), ("torch", "fp16", 0)]
+    assert order[-3:] == [("openvino", "int8", None), ("openvino", "fp32", None), ("torch", "fp32", None)]
+    assert backends.candidates(load_model(), "tensorrt", "int8", 0)[0] == [("tensorrt", "int8", 0)]
+    with pytest.raises(SegError, match="no GPU 1; this machine has 1"):
+        backends.candidates(load_model(), "auto", "auto", 1)
+
+
+def test_without_a_driver_tensorrt_fails_and_auto_says_why():
+    with contextlib.suppress(SegError):
+        pytest.skip(f"this machine has {gpu_names()}")
+    with pytest.raises(SegError, match="tensorrt needs a GPU.*NVIDIA driver"):
+        Segmenter(backend="tensorrt")
+    assert "NVIDIA driver" in Segmenter().passed_over[backends.NO_GPU]
+
+
+def test_a_gpu_without_a_driver_is_noticed(tmp_path):
+    card = tmp_path / "sys/bus/pci/devices/0000:01:00.0"
+    card.mkdir(parents=True)
+    (card / "vendor").write_text("0x10de\n")
+    (card / "class").write_text("0x020000\n")
+    assert not has_nvidia_hardware(tmp_path)
+    (card / "class").write_text("0x030200\n")
+    assert has_nvidia_hardware(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("model.json", b"{", "not valid JSON"),
+        ("model.json", b'{"format_version": 99, "novel": 1}', "newer than this release"),
+        ("model.json", b'{"format_version": 1}', "network"),
+        ("fp32.onnx", b"<html>", "ONNX .* is corrupt"),
+        ("fp32.onnx", b"", "ONNX .* is corrupt"),
+        ("self_check.npz", b"junk", "self_check.npz is corrupt"),
+    ],
+)
+def test_a_damaged_model_folder_is_refused(model_copy, name, content, cause):
+    (model_copy / name).write_bytes(content)
+    with pytest.raises(SegError, match=cause):
+        Segmenter(model_copy)
+
+
+def test_corrupt_weights_are_refused(tmp_path):
+    folder = shutil.copytree(BUNDLED_MODEL, tmp_path / "model")
+    (folder / "weights.safetensors").write_bytes(b"junk")
+    with pytest.raises(SegError, match="weights.safetensors is corrupt"):
+        Segmenter(folder, "torch")
+
+
+def test_the_bundled_model_finds_the_drawn_road_sky_and_cars():
+    rgb, truth = street(640, 360, seconds=1)
+    labels = Segmenter()(rgb).labels
+    for name in ("road", "sky", "car"):
+        found, real = (ids == CAMVID.names.index(name) for ids in (labels, truth))
+        assert (found & real).sum() / (found | real).sum() > 0.8
+    assert sum(path.stat().st_size for path in BUNDLED_MODEL.iterdir()) < 30e6
+
+
+@needs_shared_data
+def test_the_bundled_model_scores_what_it_claims(seg):
+    int8, fp32 = (
+        json.loads(seg("eval", "--data", SHARED_DATA / "camvid", "--split", "test", "--json", *engine))["miou"]
+        for engine in (("--backend", "openvino"), ("--backend", "torch", "--precision", "fp32"))
+    )
+    assert int8 >= 52
+    assert fp32 - int8 <= 0.5
+    assert int8 == pytest.approx(load_model().info.scores["camvid_test_miou_int8"], abs=0.3)

@@ -1,0 +1,160 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import data_sets
+from helpers import ROOT, relative_error, street
+from seg_core import SegError
+from seg_core.data.label_sets import CAMVID
+from seg_core.images import write_image
+from seg_core.model import BUNDLED_MODEL, load_model
+from seg_core.networks import create_network
+from seg_core.training.checkpoints import read_checkpoint
+from seg_core.training.recipe import load_recipe
+from seg_core.training.segmentation import Segmentation
+from seg_core.training.starting_weights import load_starting_weights
+
+RECIPES = ROOT / "config/recipes"
+SMALL = ["batch_size=2", "augment.crop=64x64", "input_size=96x64", "machine.workers=0", "machine.accelerator=cpu"]
+DATA_OF_RECIPE = {
+    "bundled": data_sets.bundled,
+    "camvid": data_sets.camvid,
+    "finetune": data_sets.own_folder,
+    "sanet_cityscapes": data_sets.cityscapes,
+    "sanet_camvid": data_sets.camvid_color,
+    "sanet_imagenet": data_sets.imagenet,
+    "edpnet_etrims": data_sets.etrims,
+    "edpnet_cityscapes": data_sets.cityscapes,
+    "edpnet_voc": data_sets.voc,
+    "edpnet_camvid": data_sets.camvid_color,
+}
+
+
+def command(recipe, data, out, *overrides):
+    return ["train", RECIPES / f"{recipe}.yaml", "--data", data, "--out", out, *SMALL, *overrides]
+
+
+def in_a_process(arguments):
+    return subprocess.Popen([sys.executable, "-m", "seg_core", *map(str, arguments)], cwd=ROOT, start_new_session=True)
+
+
+@pytest.fixture
+def no_export(monkeypatch):
+    monkeypatch.setattr(Segmentation, "save", lambda self, folder: None)
+
+
+@pytest.mark.parametrize("recipe", sorted(path.stem for path in RECIPES.iterdir()))
+def test_every_recipe_takes_steps_on_its_layout(seg, no_export, tmp_path, recipe):
+    data, out = DATA_OF_RECIPE[recipe](tmp_path / "data"), tmp_path / "run"
+    assert "step 2: val_" in seg(*command(recipe, data, out, "steps=2", "network.pretrained=false"))
+    assert read_checkpoint(out / "checkpoint.ckpt")["global_step"] == 2
+    assert any((out / "tensorboard").glob("events*"))
+    (out / "checkpoint.ckpt").unlink()
+
+
+def test_fine_tuning_to_new_classes_leaves_a_deployable_model(seg, refused, tmp_path):
+    data, out = tmp_path / "data", tmp_path / "run"
+    for index in range(6):
+        rgb, labels = street(96, 64, index)
+        write_image(data / f"images/{index}.png", rgb)
+        write_image(data / f"labels/{index}.png", np.minimum(labels, 2) + (labels == 3))
+    (data / "classes.yaml").write_text("[above, walls, things, below]")
+    arguments = command("finetune", data, out, "steps=40", "optimiser.warmup_steps=0", "optimiser.learning_rate=4e-3")
+    seg(*arguments)
+    scores = json.loads(seg("eval", "--model", out, "--data", data, "--json", "--backend", "openvino"))
+    assert scores["pa"] > 75 and "int8" in scores["backend"]
+    assert load_model(out).class_names == ["above", "walls", "things", "below"]
+    assert "finished model" in refused(*arguments)
+
+
+def test_a_killed_run_resumes_to_the_same_weights(seg, refused, no_export, tmp_path):
+    data, overrides = data_sets.camvid(tmp_path / "data"), ("steps=12", "machine.checkpoint_every=3")
+    killed, whole = (command("camvid", data, tmp_path / name, *overrides) for name in ("killed", "whole"))
+    process, checkpoint = in_a_process(killed), tmp_path / "killed/checkpoint.ckpt"
+    while not checkpoint.exists() and process.poll() is None:
+        time.sleep(0.02)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    assert 0 < read_checkpoint(checkpoint)["global_step"] < 12
+    assert "differs in seed" in refused(*killed, "seed=1")
+    seg(*killed)
+    seg(*whole)
+    resumed, straight = (read_checkpoint(tmp_path / name / "checkpoint.ckpt") for name in ("killed", "whole"))
+    assert resumed["lr_schedulers"] == straight["lr_schedulers"]
+    torch.testing.assert_close(resumed["state_dict"], straight["state_dict"])
+    seg(*whole)
+    assert read_checkpoint(tmp_path / "whole/checkpoint.ckpt")["global_step"] == 12
+
+
+def test_two_processes_train_and_score_as_one(seg, no_export, tmp_path):
+    data = data_sets.own_folder(tmp_path / "data", count=15)
+    # Three validation frames that differ, so that counting one twice would show.
+    data_sets.write_mask(data / "labels/14.png", (2, 2, 1))
+    overrides = ("steps=2", "batch_size=4", "optimiser={name: sgd, learning_rate: 0.01}", "loss.class_weights=false")
+    overrides += ("augment.scale=[1, 1]", "export.int8=false", "machine.precision=32")
+    assert in_a_process(command("finetune", data, tmp_path / "two", *overrides, "machine.devices=2")).wait(300) == 0
+    seg(*command("finetune", data, tmp_path / "one", *overrides))
+    one, two = (read_checkpoint(tmp_path / name / "checkpoint.ckpt")["state_dict"] for name in ("one", "two"))
+    start = load_file(BUNDLED_MODEL / "weights.safetensors")
+    for name in ("stage3.0.body.0.1.running_var", "head.mix.2.weight"):
+        assert relative_error(two[f"network.{name}"] - start[name], one[f"network.{name}"] - start[name]) < 0.05
+    scored = json.loads(seg("eval", "--model", tmp_path / "two", "--data", data, "--json"))["miou"]
+    assert load_model(tmp_path / "two").info.scores["val_miou"] == pytest.approx(scored, abs=0.05)
+
+
+def test_pretraining_starts_segmentation(seg, tmp_path):
+    seg(*command("sanet_imagenet", data_sets.imagenet(tmp_path / "data"), tmp_path / "run", "steps=2"))
+    network = create_network("sanet-s", 11, context="ppm")
+    load_starting_weights(network, str(tmp_path / "run"), CAMVID.names)
+    assert torch.equal(network.stem[0][0].weight, load_file(tmp_path / "run/weights.safetensors")["stem.0.0.weight"])
+    with pytest.raises(SegError, match="another network"):
+        load_starting_weights(create_network("sanet-m", 11), str(tmp_path / "run"), CAMVID.names)
+
+
+def test_classes_that_stay_keep_their_outputs():
+    network = create_network("sanet-s", 2)
+    load_starting_weights(network, "bundled", ["mud", "car"])
+    stored = load_file(BUNDLED_MODEL / "weights.safetensors")["head.score.2.bias"]
+    assert network.head.score[2].bias[1] == stored[CAMVID.names.index("car")]
+
+
+def test_overrides_and_numbers(tmp_path):
+    (tmp_path / "recipe.yaml").write_text("steps: 5\noptimiser: {learning_rate: 1e-3}\n", "utf-16")
+    recipe = load_recipe(tmp_path / "recipe.yaml", ["data.0.root=2024", "epochs=3", "augment.scale=[1, 2e0]"])
+    assert (recipe.optimiser.learning_rate, recipe.data[0].root, recipe.augment.scale) == (1e-3, "2024", (1, 2))
+    assert recipe.total_steps(frames=80) == 30
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("steps: 5\noptimiser: {learning_rat: 1}", "unknown key 'optimiser.learning_rat'"),
+        ("stpes: 5", "unknown key 'stpes'"),
+        ("steps: 5\nsteps: 6", "line 2: not valid YAML"),
+        ("steps: [", "not valid YAML"),
+        ("steps: -1", "steps: "),
+        ("", "not a recipe"),
+        ("steps: 5\nnetwork: {name: unet}", "unknown network"),
+    ],
+)
+def test_a_bad_recipe_is_one_line(refused, tmp_path, text, cause):
+    (tmp_path / "recipe.yaml").write_text(text)
+    data = data_sets.own_folder(tmp_path / "data")
+    assert cause in refused("train", tmp_path / "recipe.yaml", "--data", data, "--out", tmp_path / "run")
+
+
+def test_other_peoples_folders_are_left_alone(refused, tmp_path):
+    data = data_sets.camvid(tmp_path / "data")
+    assert "not empty" in refused(*command("camvid", data, data))
+    (data / "checkpoint.ckpt").write_text("junk")
+    assert "corrupt" in refused(*command("camvid", data, data))
+    torch.save({"seg_ros": {"format_version": 99}}, data / "checkpoint.ckpt")
+    assert "newer than this release" in refused(*command("camvid", data, data))
