@@ -1,0 +1,55 @@
+"""A camera for the benchmarks. Its frames are prepared beforehand, and each one's frame_id is its number."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import sys
+import time
+from pathlib import Path
+
+import cv2
+import rclpy
+from rclpy.signals import SignalHandlerOptions
+from sensor_msgs.msg import CompressedImage, Image
+
+from seg_core.images import encode_image
+from seg_core.sizes import Size
+from seg_core.sources.drawn_street import draw_street
+from seg_core.sources.opening import open_source
+from seg_ros import wire
+from seg_ros.process import Process
+
+FRAMES = 20
+
+
+def main(source: str, size: Size, hertz: float, jpeg: bool, prefixes: list[str]) -> None:
+    process = Process()
+    process.end_on_signals()
+    if source:
+        frames = [
+            cv2.resize(frame.read(), size) for frame in itertools.islice(open_source(Path(source)).frames(), FRAMES)
+        ]
+    else:
+        frames = [draw_street(Size(*size), index / 10)[0] for index in range(FRAMES)]
+    jpegs = [encode_image(frame, ".jpg") for frame in frames]
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    node = rclpy.create_node("camera")
+    kind, topic = (CompressedImage, "image/compressed") if jpeg else (Image, "image")
+    publishers = [node.create_publisher(kind, prefix + topic, 5) for prefix in prefixes]
+    due, number = time.monotonic(), 0
+    while not process.ending:
+        for publisher in publishers:
+            time.sleep(max(due - time.monotonic(), 0))
+            due = max(due + 1 / hertz / len(publishers), time.monotonic() - 0.1)
+            header, index = wire.Header(time.time_ns(), str(number).encode()), number % len(frames)
+            publisher.publish(
+                wire.write_jpeg(header, jpegs[index]) if jpeg else wire.write_image(header, frames[index])
+            )
+        number += 1
+    node.destroy_node()
+    rclpy.shutdown()
+
+
+if __name__ == "__main__":
+    main(*json.loads(sys.argv[1]))
