@@ -16,6 +16,7 @@ from seg_core.files import is_hidden
 from seg_core.sizes import MAX_SIDE, Size, checked_size, resize_steps, size_of
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
+JPEG_END = b"\xff\xd9"
 
 # Our own limit, checked before decoding, is the stricter one.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -23,9 +24,13 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 def decode_image(data: bytes | memoryview, flags: int) -> np.ndarray:
     """Decodes with OpenCV, after refusing what the header shows to be too large."""
+    stream = io.BytesIO(data)
     try:
-        with Image.open(io.BytesIO(data), formats=["JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP"]) as header:
+        with Image.open(stream, formats=["JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP"]) as header:
             checked_size(*header.size)
+            # OpenCV 4 would fill the missing part of a JPEG with grey.
+            if header.format in ("JPEG", "MPO") and stream.getvalue().rfind(JPEG_END) < stream.tell():
+                raise SegError("corrupt or truncated JPEG image")
             header.verify()
     except Image.DecompressionBombError:
         raise SegError(f"the image's header claims a size over the limit of {MAX_SIDE} pixels a side") from None

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import MutableMapping
+from importlib import metadata
 from pathlib import Path
 
 PROFILES = Path(__file__).parent / "dds"
 FAST_DDS_2, FAST_DDS_3 = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
 USER_VARIABLES = (FAST_DDS_2, FAST_DDS_3, "FASTDDS_BUILTIN_TRANSPORTS")
 USER_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
+
+
+def _profile_variable() -> str:
+    """Fast DDS 3 came with Kilted, whose rclpy is version 9, and warns about the old name."""
+    versions = [int(package.version.partition(".")[0]) for package in metadata.distributions(name="rclpy")]
+    return FAST_DDS_3 if versions and versions[0] >= 9 else FAST_DDS_2
 
 
 def use_large_frame_profile(environment: MutableMapping[str, str]) -> None:
@@ -21,6 +28,4 @@ def use_large_frame_profile(environment: MutableMapping[str, str]) -> None:
     )
     # For a localhost-only setting ROS adds its own restricted UDP transport, beside which ours would be a leak.
     profile = str(PROFILES / ("localhost.xml" if local else "network.xml"))
-    environment[FAST_DDS_3] = profile
-    if distribution in (None, "humble", "iron", "jazzy"):
-        environment[FAST_DDS_2] = profile
+    environment[_profile_variable()] = profile

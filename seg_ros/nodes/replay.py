@@ -41,7 +41,7 @@ class ReplayNode(Node):
         if not self._settings["source"]:
             raise SegError("nothing to play; set the parameter source")
         self._source = open_source(Path(self._settings["source"]), self._settings["topic"] or None)
-        if self._source.count == 1:
+        if self._source.length == 1:
             next(self._source.frames()).read()
         self._publisher = self.create_publisher(Image, "image", 5)
         self._answered = threading.Event()

@@ -1,6 +1,7 @@
 """Connecting to cameras, and saying why not."""
 
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -89,7 +90,7 @@ def test_the_users_dds_settings_are_left_alone(name):
 )
 def test_which_profile(environment, profile):
     use_large_frame_profile(environment)
-    assert environment["FASTRTPS_DEFAULT_PROFILES_FILE"].endswith(f"{profile}.xml")
+    assert [Path(value).stem for name, value in environment.items() if name.endswith("PROFILES_FILE")] == [profile]
 
 
 def test_label_info_is_latched(ros, start):
