@@ -46,6 +46,7 @@ class Segmenter:
         if self.model.info.fixed_size and self._size not in (None, self.model.info.input_size):
             raise SegError(f"{self.model.folder} runs only at {self.model.info.input_size}")
         self._paths: OrderedDict[Size, CpuPath | DevicePath] = OrderedDict()
+        self._has_run = False
         choices, self.passed_over = candidates(self.model, backend, precision, gpu)
         self._reference = stored_reference(self.model)
         self.backend = self._first_that_passes(choices)
@@ -96,9 +97,12 @@ class Segmenter:
 
     def _path(self, size: Size) -> CpuPath | DevicePath:
         if size not in self._paths:
+            if not self._has_run:
+                self._paths.clear()  # The engine that was built only to choose a backend.
             self._paths[size] = self._build(self.backend, size)
             if len(self._paths) > MOST_ENGINES:
                 self._paths.popitem(last=False)
+        self._has_run = True
         self._paths.move_to_end(size)
         return self._paths[size]
 

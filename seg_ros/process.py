@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable
 
 from seg_core.errors import SegError, describe
+from seg_core.tuning import tune_for_streaming
 from seg_ros.dds_profile import use_large_frame_profile
 
 THREAD_GRACE_SECONDS = 3.0
@@ -93,9 +94,7 @@ def run_node(module: str, class_name: str) -> int:
     process = Process()
     process.end_on_signals()
     use_large_frame_profile(os.environ)
-    # Idle BLAS and OpenCV threads would spin on the cores that the engine needs.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    tune_for_streaming()
     process.guarded(lambda: _spin(process, module, class_name))
     # `ros2 launch` passes on a Ctrl-C that the terminal has already delivered.
     for number in (signal.SIGINT, signal.SIGTERM):

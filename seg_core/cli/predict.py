@@ -8,6 +8,7 @@ import click
 from seg_core.cli import options
 from seg_core.errors import SegError
 from seg_core.files import refuse_overwrite
+from seg_core.tuning import tune_for_streaming
 
 
 @click.command("predict")
@@ -30,6 +31,7 @@ def command(
     **engine: Any,
 ) -> None:
     """Label every frame of an image, folder, video or bag."""
+    tune_for_streaming()
     from seg_core.predict import RESULTS, predict
     from seg_core.sources.opening import open_source
 

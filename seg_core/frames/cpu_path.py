@@ -18,7 +18,9 @@ from seg_core.sizes import Size, size_of
 
 
 def colorise(labels: np.ndarray, palette: np.ndarray) -> np.ndarray:
-    return cv2.applyColorMap(labels, palette[:, None])
+    # Looking up one 32-bit word a pixel takes half the time of three bytes.
+    words = cv2.cvtColor(palette[None], cv2.COLOR_RGB2RGBA).view(np.int32).ravel()
+    return cv2.cvtColor(cv2.LUT(labels, words).view(np.uint8).reshape(*labels.shape, 4), cv2.COLOR_RGBA2RGB)
 
 
 def blend(rgb: np.ndarray, color: np.ndarray, opacity: float) -> np.ndarray:

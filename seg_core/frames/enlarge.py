@@ -30,23 +30,29 @@ def _changes_of_winner(
     start: np.ndarray, end: np.ndarray, first: np.ndarray, last: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For spans whose scores run from `start` to `end`: each change's span, place (0 to 1) and new winner."""
-    spans = np.arange(len(start))
-    slope, found = end - start, []
-    for passes_left in range(start.shape[1], -1, -1):
-        lead = start[spans, first] - start[spans, last]
-        place = np.clip(lead / np.maximum(slope[spans, last] - slope[spans, first], 1e-20), 0, 1)
-        scores = start.take(spans, 0) + slope.take(spans, 0) * place[:, None]
-        third, each = scores.argmax(1), np.arange(len(spans))
+    (count, classes), slope = start.shape, end - start
+    spans, open_start, open_slope, found = np.arange(count), start, slope, []
+    for passes_left in range(classes, -1, -1):
+        rows = np.arange(len(spans)) * classes
+        at_first, at_last = rows + first, rows + last
+        closing = np.maximum(open_slope.take(at_last) - open_slope.take(at_first), 1e-20)
+        place = ((open_start.take(at_first) - open_start.take(at_last)) / closing).clip(0, 1)
+        scores = open_slope * place[:, None]
+        scores += open_start
+        third = scores.argmax(1)
         # Where a third class is on top at the crossing, there are two changes instead, or more.
-        split = (scores[each, third] > np.maximum(scores[each, first], scores[each, last]) + 1e-5) & bool(passes_left)
-        found.append((spans[~split], place[~split], last[~split]))
-        if not split.any():
+        split = scores.take(rows + third) > np.maximum(scores.take(at_first), scores.take(at_last)) + 1e-5
+        if not (passes_left and split.any()):
+            found.append((spans, place, last))
             break
-        spans = np.tile(spans[split], 2)
-        first, last = np.concatenate([first[split], third[split]]), np.concatenate([third[split], last[split]])
+        found.append((spans[~split], place[~split], last[~split]))
+        spans, first, third, last = (values[split] for values in (spans, first, third, last))
+        spans, first, last = (np.concatenate(pair) for pair in ((spans, spans), (first, third), (third, last)))
+        open_start, open_slope = start.take(spans, 0), slope.take(spans, 0)
     spans, places, winners = (np.concatenate(parts) for parts in zip(*found, strict=True))
     # From left to right the winners' lines get steeper, which orders them even when places tie.
-    order = np.lexsort((slope[spans, winners], spans)) if len(found) > 1 else slice(None)
+    steepness = slope.take(spans * classes + winners).astype(np.float64)
+    order = np.argsort(spans + steepness / (4 * np.abs(steepness).max(initial=1)), kind="stable")
     return spans[order], places[order], winners[order]
 
 
@@ -67,7 +73,7 @@ def enlarged_argmax(logits: np.ndarray, size: Size, align_corners: bool) -> np.n
     contested = np.flatnonzero(knots != coarse[below])
     knots.ravel()[contested] = scores_at(*np.divmod(contested, columns)).argmax(1)
 
-    row, column = np.nonzero(knots[:, :-1] != knots[:, 1:])
+    row, column = np.divmod(np.flatnonzero(knots[:, :-1] != knots[:, 1:]), max(columns - 1, 1))
     spans, places, winners = _changes_of_winner(
         scores_at(row, column), scores_at(row, column + 1), knots[row, column], knots[row, column + 1]
     )

@@ -1,0 +1,20 @@
+"""Process-wide settings for labelling a stream of frames. Our own programs apply them; importing seg_core does not."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+LARGEST_REUSED_BYTES = 32 << 20
+
+
+def tune_for_streaming() -> None:
+    """Call it before NumPy and OpenCV are imported."""
+    # Idle BLAS and OpenCV threads would spin on the cores that the engine needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    # glibc would hand each frame's buffers back to the kernel, and then fault every page in again.
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED_BYTES)
+    libc.mallopt(M_TRIM_THRESHOLD, 4 * LARGEST_REUSED_BYTES)
