@@ -1,5 +1,6 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV := .venv$(if $(ROS_DISTRO),-$(ROS_DISTRO))
+BIN := $(VENV)/bin
 # Where a ROS distribution is sourced it is used; its wheels must never be installed over it.
 ROS_EXTRA := $(if $(ROS_DISTRO),,ros,)
 # Passed through the environment, so that no file name is read as shell or make syntax.
@@ -10,10 +11,10 @@ unexport SOURCE TOPIC OUT
 
 .PHONY: demo test gpu-check
 
-demo: .venv/demo.done
+demo: $(VENV)/demo.done
 	@$(BIN)/python -m seg_ros.demo --source="$$DEMO_SOURCE" --topic="$$DEMO_TOPIC" --out="$$DEMO_OUT"
 
-test: .venv/test.done
+test: $(VENV)/test.done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -26,13 +27,12 @@ gpu-check:
 	$(PYTHON) -m seg_core bench --camera 2048x1024 --size 2048x1024 --frames 300
 
 $(BIN)/python:
-	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) .venv
-	touch .venv/COLCON_IGNORE
+	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) $(VENV)
 
-.venv/demo.done: setup.py | $(BIN)/python
+$(VENV)/demo.done: setup.py | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e ".$(if $(ROS_EXTRA),[ros])"
 	touch $@
 
-.venv/test.done: setup.py | $(BIN)/python
+$(VENV)/test.done: setup.py | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e ".[$(ROS_EXTRA)train,dev]"
 	touch $@

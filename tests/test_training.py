@@ -158,3 +158,9 @@ def test_other_peoples_folders_are_left_alone(refused, tmp_path):
     assert "corrupt" in refused(*command("camvid", data, data))
     torch.save({"seg_ros": {"format_version": 99}}, data / "checkpoint.ckpt")
     assert "newer than this release" in refused(*command("camvid", data, data))
+
+
+def test_a_bad_file_found_by_a_loader_process_is_named(refused, tmp_path):
+    data = data_sets.imagenet(tmp_path / "data")
+    (data / "train/n01/n01_1.JPEG").write_text("junk")
+    assert "n01_1.JPEG" in refused(*command("sanet_imagenet", data, tmp_path / "run", "steps=2", "machine.workers=1"))

@@ -5,15 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 
 import torch
-from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision import transforms
+from torchvision.datasets.folder import pil_loader
 
 from seg_core.data.crops import shuffled
-from seg_core.errors import SegError
+from seg_core.errors import SegError, first_line
 from seg_core.files import is_hidden
-from seg_core.images import list_images, read_rgb
+from seg_core.images import list_images
 from seg_core.model import IMAGENET_MEAN, IMAGENET_STD, WEIGHTS_FILE
 from seg_core.networks import create_network
 from seg_core.networks.sanet import DEEPEST_WIDTH, WIDTH, SANet
@@ -55,7 +55,11 @@ class ClassifiedImages:
     def __getitem__(self, number: int) -> tuple[Tensor, int]:
         epoch, place = divmod(number, len(self))
         path, class_id = self.files[shuffled(len(self), self.seed, epoch)[place] if self.training else place]
-        return self.transform(Image.fromarray(read_rgb(Path(path)))), class_id
+        try:
+            # Our own reader's size limit is for cameras, and a collection of photographs may be over it.
+            return self.transform(pil_loader(path)), class_id
+        except OSError as error:
+            raise SegError(f"{path}: {first_line(error)}") from None
 
 
 class Pretraining(Task):

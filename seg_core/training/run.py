@@ -102,7 +102,11 @@ def train(recipe: Recipe, data: Path, out: Path) -> None:
         enable_model_summary=False,
         benchmark=on_gpu,
     )
-    trainer.fit(task, ckpt_path=out / CHECKPOINT_FILE if resuming else None)
+    try:
+        trainer.fit(task, ckpt_path=out / CHECKPOINT_FILE if resuming else None)
+    except SegError as error:
+        # torch puts a loader process's traceback in front of its message.
+        raise SegError(str(error).rpartition("SegError: ")[2]) from None
     if len(task.held_out):
         trainer.validate(task, verbose=False)
     if trainer.is_global_zero:

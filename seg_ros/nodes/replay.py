@@ -52,8 +52,10 @@ class ReplayNode(Node):
         process.start_thread(self._play)
 
     def _play(self) -> None:
+        quiet_until = time.monotonic() + RESEND_SECONDS
         while not self._publisher.get_subscription_count() and self._sleep(0.1):
-            self._log.warn("waiting", f"waiting for a subscriber on {self._publisher.topic_name}")
+            if time.monotonic() > quiet_until:
+                self._log.warn("waiting", f"waiting for a subscriber on {self._publisher.topic_name}")
         start = time.monotonic()
         while not self._process.ending:
             start = self._play_once(start)

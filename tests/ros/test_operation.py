@@ -1,6 +1,7 @@
 """Lifecycle, parameters, monitoring and the end of the process."""
 
 import signal
+import sys
 import time
 
 import numpy as np
@@ -138,3 +139,13 @@ def test_bad_settings_are_one_line(start, arguments, parameters, cause):
     node = start(*arguments, **parameters)
     assert node.wait(60) == 1
     assert len(node.log.splitlines()) == 1 and cause in node.log
+
+
+def test_a_gpu_left_unused_is_a_warning(ros):
+    script = """
+import seg_core.engines.gpus as gpus, seg_ros.segmentation_node as node
+gpus.has_nvidia_hardware = lambda: True
+node.main()
+"""
+    ros.run(sys.executable, "-c", script, "--ros-args", "-p", "backend:=openvino")
+    ros.status(lambda status, _: status.level == status.WARN and "has a GPU" in status.message, live(ros.camera()))
