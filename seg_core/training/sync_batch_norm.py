@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from types import MethodType
+from typing import Any
 
 import torch
 from lightning.pytorch.plugins import LayerSync
 from torch import Tensor, nn
-from torch.distributed.nn.functional import all_reduce
+
+
+class _MeanOverProcesses(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, values: Tensor) -> Tensor:
+        total = values.clone(memory_format=torch.contiguous_format)
+        torch.distributed.all_reduce(total)
+        return total / torch.distributed.get_world_size()
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> Tensor:
+        return _MeanOverProcesses.forward(context, gradients[0])
 
 
 def _normalise_over_processes(layer: nn.BatchNorm2d, x: Tensor) -> Tensor:
@@ -15,9 +27,9 @@ def _normalise_over_processes(layer: nn.BatchNorm2d, x: Tensor) -> Tensor:
         return type(layer).forward(layer, x)
     assert layer.running_mean is not None and layer.running_var is not None and layer.momentum is not None
     processes, values = torch.distributed.get_world_size(), x.float()
-    mean = all_reduce(values.mean((0, 2, 3))) / processes
+    mean = _MeanOverProcesses.apply(values.mean((0, 2, 3)))
     centred = values - mean[:, None, None]
-    variance = all_reduce(centred.square().mean((0, 2, 3))) / processes
+    variance = _MeanOverProcesses.apply(centred.square().mean((0, 2, 3)))
     count = processes * x.numel() // x.shape[1]
     with torch.no_grad():
         layer.running_mean.lerp_(mean, layer.momentum)
