@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from helpers import authors_tensors, onnx_model, street, stripes
 from seg_core import Segmenter
+from seg_core.cli import main
 from seg_core.engines.tensorrt_api import load_tensorrt
 from seg_core.export.onnx_graphs import tensorrt_onnx
 from seg_core.images import write_image
@@ -94,6 +95,7 @@ FOREIGN = {
 def imported(seg, tmp_path):
     def run(nodes, form, *options, classes="[red, green, blue]"):
         constants = {"three": np.float32(3), "reverse": np.array([2, 1, 0]), "first": np.array([0])}
+        constants["identity"] = np.eye(3, dtype=np.float32)[..., None, None]
         (tmp_path / "net.onnx").write_bytes(onnx_model(nodes, constants, **form).SerializeToString())
         (tmp_path / "classes.yaml").write_text(classes)
         files = (tmp_path / "net.onnx", "--out", tmp_path / "model", "--classes", tmp_path / "classes.yaml")
@@ -133,3 +135,10 @@ def test_export_quantises_into_the_folder(seg, refused, imported, tmp_path):
     seg("export", model.folder, "--precision", "int8", "--data", tmp_path / "frames")
     assert Segmenter(model.folder, "openvino").backend.precision == "int8"
     assert "--overwrite" in refused("export", model.folder, "--precision", "int8", "--data", tmp_path / "frames")
+
+
+def test_an_int8_model_far_from_fp32_is_not_written(capfd, imported, tmp_path):
+    model = imported([SCALE, ("Conv", ["_", "identity"], {})], {}, "--mean", 0, 0, 0)
+    write_image(tmp_path / "night/a.png", street()[0] // 40)
+    assert main(["export", str(model.folder), "--precision", "int8", "--data", str(tmp_path / "night")]) == 1
+    assert "loses too much as INT8" in capfd.readouterr().err and not model.onnx_path("int8").exists()

@@ -47,9 +47,9 @@ def command(
     refuse_overwrite([out], overwrite)
     if data:
         from seg_core.export.calibration import calibration_frames
-        from seg_core.export.quantise import quantise
+        from seg_core.export.quantise import checked_int8
 
-        graph = quantise(opened, calibration_frames(data, topic))
+        graph = checked_int8(opened, calibration_frames(data, topic))
     else:
         graph = parse_onnx(onnx_of(opened, precision), own)
     if fixed:

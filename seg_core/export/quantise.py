@@ -13,6 +13,9 @@ import numpy as np
 import onnx
 from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters, OverflowFix
 
+from seg_core.engines.openvino_engine import OpenVinoEngine
+from seg_core.engines.self_check import self_check, stored_reference
+from seg_core.errors import SegError
 from seg_core.export.calibration import CALIBRATION_FRAMES
 from seg_core.export.onnx_graphs import parse_onnx
 from seg_core.export.onnx_source import onnx_of
@@ -36,3 +39,13 @@ def quantise(model: Model, frames: Iterable[np.ndarray]) -> onnx.ModelProto:
             # Without VNNI, x86 sums pairs of products in 16 bits, which full 8-bit weights would saturate.
             advanced_parameters=AdvancedQuantizationParameters(overflow_fix=OverflowFix.ENABLE),
         )
+
+
+def checked_int8(model: Model, frames: Iterable[np.ndarray]) -> onnx.ModelProto:
+    """Refuses a result that the engines would refuse."""
+    graph, reference = quantise(model, frames), stored_reference(model)
+    try:
+        self_check(OpenVinoEngine(model, reference.size, graph.SerializeToString()), reference, len(model.class_names))
+    except SegError as error:
+        raise SegError(f"this model loses too much as INT8, so use FP16 or FP32 ({error})") from None
+    return graph
