@@ -24,6 +24,7 @@ from seg_core.training.starting_weights import load_starting_weights
 
 RECIPES = ROOT / "config/recipes"
 SMALL = ["batch_size=2", "augment.crop=64x64", "input_size=96x64", "machine.workers=0", "machine.accelerator=cpu"]
+SMALL += ["machine.precision=32"]
 DATA_OF_RECIPE = {
     "bundled": data_sets.bundled,
     "camvid": data_sets.camvid,
@@ -58,6 +59,13 @@ def test_every_recipe_takes_steps_on_its_layout(seg, no_export, tmp_path, recipe
     assert read_checkpoint(out / "checkpoint.ckpt")["global_step"] == 2
     assert any((out / "tensorboard").glob("events*"))
     (out / "checkpoint.ckpt").unlink()
+
+
+def test_mixed_precision_takes_steps_with_the_full_loss(seg, no_export, tmp_path):
+    overrides = ("steps=2", "machine.precision=bf16-mixed", "optimiser.name=muon")
+    assert "step 2: val_" in seg(
+        *command("sanet_cityscapes", data_sets.cityscapes(tmp_path), tmp_path / "run", *overrides)
+    )
 
 
 def test_fine_tuning_to_new_classes_leaves_a_deployable_model(seg, refused, tmp_path):
@@ -99,7 +107,7 @@ def test_two_processes_train_and_score_as_one(seg, no_export, tmp_path):
     # Three validation frames that differ, so that counting one twice would show.
     data_sets.write_mask(data / "labels/14.png", (2, 2, 1))
     overrides = ("steps=2", "batch_size=4", "optimiser={name: sgd, learning_rate: 0.01}", "loss.class_weights=false")
-    overrides += ("augment.scale=[1, 1]", "export.int8=false", "machine.precision=32")
+    overrides += ("augment.scale=[1, 1]", "export.int8=false")
     assert in_a_process(command("finetune", data, tmp_path / "two", *overrides, "machine.devices=2")).wait(300) == 0
     seg(*command("finetune", data, tmp_path / "one", *overrides))
     one, two = (read_checkpoint(tmp_path / name / "checkpoint.ckpt")["state_dict"] for name in ("one", "two"))
