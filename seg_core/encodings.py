@@ -53,7 +53,7 @@ YUV420 = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
 DEPTH = ("16UC1", "32FC1", "64FC1")
 
 
-def _rows(data: Buffer, count: int, step: int, used: int) -> np.ndarray:
+def checked_rows(data: Buffer, count: int, step: int, used: int) -> np.ndarray:
     if step < used:
         raise SegError(f"step is {step}, but a row of this width and encoding takes {used} bytes")
     if len(data) != count * step:
@@ -87,18 +87,18 @@ def decode_raw(encoding: str, width: int, height: int, step: int, is_bigendian: 
     if encoding in PACKED:
         channels, sample_bytes, conversion = PACKED[encoding]
         used = width * channels * sample_bytes
-        samples = _rows(data, height, step, used)[:, :used]
+        samples = checked_rows(data, height, step, used)[:, :used]
         if sample_bytes == 2:
             samples = samples[:, 0 if is_bigendian else 1 :: 2]
         return _convert(samples.reshape(height, width, channels), conversion)
     if encoding in YUV422:
-        pairs = _whole_chroma_pairs(_rows(data, height, step, 2 * width), 2 * even_width, 4)
+        pairs = _whole_chroma_pairs(checked_rows(data, height, step, 2 * width), 2 * even_width, 4)
         rgb = cv2.cvtColor(pairs.reshape(height, even_width, 2), YUV422[encoding])
     elif encoding in YUV420:
         # Some drivers spread the chroma plane's bytes over the rows when they state the step.
         if 2 * step == 3 * width and len(data) == step * height:
             step = width
-        planes = _whole_chroma_pairs(_rows(data, height + even_height // 2, step, width), even_width, 2)
+        planes = _whole_chroma_pairs(checked_rows(data, height + even_height // 2, step, width), even_width, 2)
         if height % 2:
             planes = np.insert(planes, height, 0, axis=0)
         rgb = cv2.cvtColor(planes, YUV420[encoding])

@@ -15,7 +15,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from seg_core.cloud.camera_model import CameraModel
 from seg_core.cloud.labelling import label_points, rigid_transform
 from seg_core.data.label_sets import UNLABELLED
-from seg_core.encodings import decode_raw
+from seg_core.encodings import checked_rows
 from seg_core.errors import SegError
 from seg_core.sizes import Size
 from seg_ros.health import ERROR, SILENT_AFTER_SECONDS, WARN, Problem, Reporter, values_of
@@ -49,7 +49,7 @@ def camera_model(info: CameraInfo, rectified: bool) -> CameraModel:
 def _class_ids(mask: Image) -> np.ndarray:
     if mask.encoding not in ("mono8", "8UC1"):
         raise SegError(f"the mask is {mask.encoding}, not mono8 class ids; use the labels topic")
-    return decode_raw("mono8", mask.width, mask.height, mask.step, False, memoryview(mask.data))[..., 0]
+    return checked_rows(memoryview(mask.data), mask.height, mask.step, mask.width)[:, : mask.width]
 
 
 class CloudNode(Node):
