@@ -15,6 +15,9 @@ from seg_core.data.transforms import Augmentation, random_camera, random_crop
 from seg_core.errors import SegError
 from seg_core.sizes import Size, size_of
 
+# Decoding takes longer than cropping, so data sets of up to about 1 GB stay in memory.
+MOST_PIXELS_KEPT = 250_000_000
+
 
 def count_pixels(frames: LabelledFrames, num_classes: int) -> np.ndarray:
     """Pixels per frame and class. Reading every file here finds a bad one before the first step."""
@@ -54,6 +57,8 @@ class Crops:
         if np.count_nonzero(total) < 2:
             raise SegError("the training masks hold fewer than two classes; 255 means unlabelled unless a class has it")
         self.frequencies = total / total.sum()
+        small = sum(len(frames) * frames[0][1].size for frames in sets) <= MOST_PIXELS_KEPT
+        self._frames = [[frames[i] for i in range(len(frames))] for frames in sets] if small else sets
 
     def __getitem__(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng([self.seed, number])
@@ -65,9 +70,11 @@ class Crops:
         else:
             epoch, place = divmod(number, len(self.sets[source]))
             image, labels = self._crop(source, shuffled(len(self.sets[source]), self.seed, epoch)[place], rng)
-        pastable = np.intersect1d(self.pasted, present)
+        # From any set, or a class that one camera rarely sees would be learnt as a trait of the other cameras.
+        donor = int(rng.choice(len(self.sets), p=self.shares))
+        pastable = np.intersect1d(self.pasted, np.flatnonzero(self.counts[donor].sum(0)))
         if len(pastable) and rng.random() < self.settings.paste:
-            other_image, other_labels = self._crop_of_class(source, rng.choice(pastable), rng)
+            other_image, other_labels = self._crop_of_class(donor, rng.choice(pastable), rng)
             objects = np.isin(other_labels, pastable)
             image[objects], labels[objects] = other_image[objects], other_labels[objects]
         return random_camera(image, self.settings, rng), labels
@@ -79,7 +86,7 @@ class Crops:
     def _crop(
         self, source: int, index: int, rng: np.random.Generator, around_class: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        image, labels = self.sets[source][index]
+        image, labels = self._frames[source][index]
         scale = math.sqrt(self.input_size.pixels / size_of(image).pixels) if self.input_size else 1.0
         return random_crop(image, labels, self.settings, scale, rng, around_class)
 

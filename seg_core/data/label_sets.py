@@ -24,7 +24,7 @@ class LabelSet:
     ignore_other_colors: bool = False
 
 
-def _ids_in_order(count: int) -> dict[int, int]:
+def ids_in_order(count: int) -> dict[int, int]:
     return {**{index: index for index in range(count)}, UNLABELLED: UNLABELLED}
 
 
@@ -88,7 +88,7 @@ _CAMVID: dict[str, tuple[str, Color]] = {
 CAMVID = LabelSet(
     tuple(_CAMVID),
     tuple(_CITYSCAPES[counterpart][1] for counterpart, _ in _CAMVID.values()),
-    {**_ids_in_order(11), 11: UNLABELLED},
+    {**ids_in_order(11), 11: UNLABELLED},
 )
 CAMVID_COLOR = LabelSet(
     CAMVID.names, CAMVID.colors, {}, _indices([color for _, color in _CAMVID.values()]), ignore_other_colors=True
@@ -116,7 +116,7 @@ def _voc_color(index: int) -> Color:
 
 
 _VOC_COLORS = tuple(_voc_color(index) for index in range(len(_VOC_NAMES)))
-VOC = LabelSet(_VOC_NAMES, _VOC_COLORS, _ids_in_order(21), {**_indices(_VOC_COLORS), _voc_color(255): UNLABELLED})
+VOC = LabelSet(_VOC_NAMES, _VOC_COLORS, ids_in_order(21), {**_indices(_VOC_COLORS), _voc_color(255): UNLABELLED})
 
 _ETRIMS_COLORS = (
     (128, 0, 0), (128, 0, 128), (128, 128, 0), (128, 128, 128), (128, 64, 0), (0, 128, 128), (0, 128, 0), (0, 0, 128),

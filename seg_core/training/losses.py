@@ -1,4 +1,4 @@
-"""The papers' losses. Every term is finite when no pixel qualifies."""
+"""The losses. Every term is finite when no pixel qualifies."""
 
 from __future__ import annotations
 
@@ -27,6 +27,16 @@ def cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor, hardest: tupl
     return (losses * pixel_weights).sum() / pixel_weights.sum().clamp(min=1e-6)
 
 
+def missed_overlap(logits: Tensor, labels: Tensor) -> Tensor:
+    """One minus the soft IoU of the classes that are present, each of which counts the same, as in mIoU."""
+    labelled, classes = labels != UNLABELLED, logits.shape[1]
+    probabilities, ids = logits.softmax(1) * labelled[:, None], labels * labelled
+    shared = logits.new_zeros(classes).index_add(0, ids.flatten(), probabilities.gather(1, ids[:, None]).flatten())
+    true = torch.bincount(labels[labelled], minlength=classes)
+    missed = 1 - shared / (probabilities.sum((0, 2, 3)) + true - shared).clamp(min=1)
+    return (missed * (true > 0)).sum() / (true > 0).sum().clamp(min=1)
+
+
 def label_edges(labels: Tensor) -> Tensor:
     """A band four pixels wide wherever the class changes."""
     ids = labels[:, None].float()
@@ -53,6 +63,8 @@ def loss_terms(outputs: Outputs, labels: Tensor, settings: Loss, class_weights: 
 
     logits = enlarged(outputs.logits)
     terms = {"main": cross_entropy(logits, targets, class_weights, hardest)}
+    if settings.overlap:
+        terms["overlap"] = settings.overlap * missed_overlap(logits, targets)
     if settings.auxiliary:
         terms["auxiliary"] = settings.auxiliary * cross_entropy(enlarged(outputs.auxiliary), targets, class_weights)
     if settings.boundary and outputs.boundary is not None:

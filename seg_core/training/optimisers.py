@@ -82,4 +82,4 @@ def rate_factor(step: int, total_steps: int, settings: Optimiser) -> float:
     warmup = min((step + 1) / (settings.warmup_steps + 1), 1.0)
     if settings.schedule == "step":
         return warmup * 0.1 ** int(step / (settings.step_share * total_steps))
-    return warmup * max(1 - step / total_steps, 0.0) ** settings.power
+    return warmup * min(max(1 - step / total_steps, 0.0) / (1 - settings.hold), 1.0) ** settings.power

@@ -29,6 +29,20 @@ class DataSource(Settings):
     map: dict[str, str] = {}
 
 
+class UnlabelledSource(Settings):
+    source: str
+    topic: str | None = None
+    share: float = Field(default=0.2, gt=0, lt=1)
+    frames: PositiveInt = 200
+
+
+class TeacherChoice(Settings):
+    backbone: str = "vit_small_patch14_dinov2.lvd142m"
+    patches: int = Field(default=1600, ge=1, le=16384)
+    examples: PositiveInt = 120
+    confidence: Share = 0.6
+
+
 class Loss(Settings):
     ohem: bool = False
     ohem_threshold: Share = 0.9
@@ -36,6 +50,7 @@ class Loss(Settings):
     auxiliary: NonNegativeFloat = 0.4
     boundary: NonNegativeFloat = 0
     boundary_pixels: NonNegativeFloat = 0
+    overlap: NonNegativeFloat = 0
     class_weights: bool = False
     stride: PositiveInt = 1
 
@@ -48,6 +63,7 @@ class Optimiser(Settings):
     nesterov: bool = False
     schedule: Literal["poly", "step"] = "poly"
     power: PositiveFloat = 0.9
+    hold: float = Field(default=0, ge=0, lt=1)
     step_share: float = Field(default=0.3, gt=0, le=1)
     warmup_steps: NonNegativeInt = 0
 
@@ -76,6 +92,8 @@ class Recipe(Settings):
     start_from: str | None = None
     classes: str | None = None
     data: list[DataSource] = Field(default=[DataSource()], min_length=1)
+    unlabelled: list[UnlabelledSource] = []
+    teacher: TeacherChoice = TeacherChoice()
     input_size: SizeField | None = None
     augment: Augmentation = Augmentation()
     loss: Loss = Loss()
@@ -97,6 +115,10 @@ class Recipe(Settings):
             raise ValueError("no data set has a train split")
         if len({source.share is None for source in self.data if source.train}) > 1:
             raise ValueError("give a share to every data set that is trained on, or to none")
+        if sum(source.share for source in self.unlabelled) >= 1:
+            raise ValueError("the shares of unlabelled sources must add up to less than 1")
+        if self.unlabelled and self.task == "pretraining":
+            raise ValueError("pretraining takes no unlabelled sources")
         if self.loss.boundary_pixels and not self.loss.boundary:
             raise ValueError("loss.boundary_pixels needs loss.boundary, which trains the head that picks them")
         if self.loss.boundary and self.network.name == "edpnet":

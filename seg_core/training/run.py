@@ -17,11 +17,13 @@ from seg_core.errors import SegError
 from seg_core.files import is_hidden
 from seg_core.model import INFO_FILE, WEIGHTS_FILE
 from seg_core.training.checkpoints import CHECKPOINT_FILE, AtomicCheckpoints, check_same_recipe
+from seg_core.training.hardware import precision_of, uses_gpu
 from seg_core.training.pretraining import Pretraining
-from seg_core.training.recipe import Machine, Recipe
+from seg_core.training.recipe import Recipe
 from seg_core.training.segmentation import Segmentation
 from seg_core.training.sync_batch_norm import SyncBatchNorm
 from seg_core.training.task import Task
+from seg_core.training.unlabelled import LABELLED_FOLDER
 
 LOG_FOLDER = "tensorboard"
 
@@ -42,22 +44,14 @@ class _StepsBar(TQDMProgressBar):
         self.train_progress_bar.set_description(f"From step {trainer.global_step} of {trainer.max_steps}")
 
 
-def _precision(machine: Machine, on_gpu: bool) -> Any:
-    if machine.precision != "auto":
-        return machine.precision
-    if on_gpu:
-        return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
-    # Emulated BF16 is many times slower than FP32.
-    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32"
-
-
 def _is_resuming(recipe: Recipe, out: Path) -> bool:
     if (out / (INFO_FILE if recipe.task == "segmentation" else WEIGHTS_FILE)).exists():
         raise SegError(f"{out} already holds a finished model; choose another --out")
     if (out / CHECKPOINT_FILE).exists():
         check_same_recipe(out / CHECKPOINT_FILE, recipe)
         return True
-    if out.exists() and any(entry.name != LOG_FOLDER and not is_hidden(Path(entry.name)) for entry in out.iterdir()):
+    own = (LOG_FOLDER, LABELLED_FOLDER)
+    if out.exists() and any(entry.name not in own and not is_hidden(Path(entry.name)) for entry in out.iterdir()):
         raise SegError(f"{out} is not empty and holds no run to resume; choose another --out")
     return False
 
@@ -65,7 +59,7 @@ def _is_resuming(recipe: Recipe, out: Path) -> bool:
 def train(recipe: Recipe, data: Path, out: Path) -> None:
     """Trains, or resumes the run in `out`, and leaves the result there."""
     resuming, machine = _is_resuming(recipe, out), recipe.machine
-    on_gpu = machine.accelerator == "gpu" or (machine.accelerator == "auto" and torch.cuda.is_available())
+    on_gpu = uses_gpu(machine)
     if on_gpu and torch.cuda.device_count() < machine.devices:
         raise SegError(f"the recipe asks for {machine.devices} GPU(s), and torch finds {torch.cuda.device_count()}")
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
@@ -82,7 +76,7 @@ def train(recipe: Recipe, data: Path, out: Path) -> None:
         devices=machine.devices,
         num_nodes=machine.nodes,
         strategy="ddp_find_unused_parameters_true" if distributed else "auto",
-        precision=_precision(machine, on_gpu),
+        precision=precision_of(machine),
         plugins=[AtomicCheckpoints(), *([SyncBatchNorm()] if distributed else [])],
         callbacks=[
             _Checkpointing(out / CHECKPOINT_FILE),

@@ -24,6 +24,7 @@ from seg_core.training.losses import loss_terms
 from seg_core.training.recipe import DataSource, Recipe
 from seg_core.training.starting_weights import load_starting_weights
 from seg_core.training.task import Task
+from seg_core.training.unlabelled import model_labelled_sets
 
 
 def _open(source: DataSource, split: str, data: Path) -> LabelledFrames:
@@ -60,8 +61,6 @@ class Segmentation(Task):
         if recipe.start_from and not resuming:
             load_starting_weights(network, recipe.start_from, names)
         sets = [frames.in_classes(names, source.map) for source, frames in trained]
-        shares = [source.share or len(frames) for source, frames in trained]
-        crops = Crops(sets, shares, names, recipe.augment, recipe.input_size, recipe.seed)
         info = ModelInfo(
             network=choice.name,
             options=choice.options,
@@ -78,6 +77,11 @@ class Segmentation(Task):
         for source, frames in zip(validated, held_out, strict=True):
             if not count_pixels(frames, len(names)).any():
                 raise SegError(f"the '{source.val}' split of {data / source.root} has no labelled pixel")
+        shares = [source.share or len(frames) for source, frames in trained]
+        taught = [source.share for source in recipe.unlabelled]
+        shares = [share / sum(shares) * (1 - sum(taught)) for share in shares] + taught
+        taught_sets = model_labelled_sets(recipe, data, sets, model)
+        crops = Crops(sets + taught_sets, shares, names, recipe.augment, recipe.input_size, recipe.seed)
         super().__init__(recipe, network, crops, sum(map(len, sets)), HeldOutFrames(held_out, model))
         self.model = model
         self.score_names = ["val_miou"] if len(validated) == 1 else [f"val_miou/{s.root}" for s in validated]
