@@ -23,6 +23,21 @@ def tiny_model(tmp_path_factory):
 
 
 @pytest.fixture
+def tiny_teacher(monkeypatch):
+    """An untrained transformer, which needs no download and still tells colours apart."""
+    import timm
+
+    create = timm.create_model
+
+    def small(name, *arguments, **options):
+        if not name.startswith("vit_"):
+            return create(name, *arguments, **options)
+        return create(name, dynamic_img_size=True, depth=2, embed_dim=24, num_heads=1)
+
+    monkeypatch.setattr(timm, "create_model", small)
+
+
+@pytest.fixture
 def seg(capfd):
     """Runs a command that must succeed, and returns what it printed."""
 

@@ -1,10 +1,13 @@
 """Small data sets in the layouts that the real ones download in."""
 
+from contextlib import closing
+
 import numpy as np
 from PIL import Image
 
 from helpers import stripes
 from seg_core.images import write_image
+from seg_core.sources.video import VideoWriter
 
 RGB, THIRDS = stripes()
 
@@ -87,4 +90,13 @@ def bundled(root):
     for index in range(5):
         write_image(root / f"kitti_semantic/images/{index}.jpg", RGB)
         write_mask(root / f"kitti_semantic/labels/{index}.png", ((128, 64, 128), (102, 102, 156), (152, 251, 152)))
+    for name in ("highway_960x540", "highway_1280x720"):
+        video(root / f"clips/{name}.mp4", [RGB] * 2)
     return root
+
+
+def video(path, frames):
+    with closing(VideoWriter(path, 25)) as writer:
+        for rgb in frames:
+            writer.write(rgb)
+    return path

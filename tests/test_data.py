@@ -143,6 +143,15 @@ def test_a_crop_depends_only_on_its_number(tmp_path):
     assert not np.array_equal(first[0][0], first[1][0])
 
 
+def test_objects_are_pasted_between_data_sets(tmp_path):
+    for path in data_sets.own_folder(tmp_path / "without").glob("labels/*"):
+        write_mask(path, (1, 1, 1))
+    sets = [open_dataset(root, "all") for root in (data_sets.own_folder(tmp_path / "with"), tmp_path / "without")]
+    settings = Augmentation(crop="96x64", scale=(1, 1), paste=1, paste_classes=["red"])
+    crops = Crops(sets, [1, 1], sets[0].label_set.names, settings, None, 0)
+    assert {0, 1} in [set(np.unique(crops[number][1])) for number in range(20)]
+
+
 @needs_shared_data
 def test_real_data():
     for split in ("train", "val", "test"):

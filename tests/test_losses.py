@@ -3,11 +3,11 @@ import torch
 from torch.nn import functional
 
 from seg_core.networks.blocks import Outputs
-from seg_core.training.losses import cross_entropy, label_edges, loss_terms
+from seg_core.training.losses import cross_entropy, label_edges, loss_terms, missed_overlap
 from seg_core.training.optimisers import orthogonalise, rate_factor
 from seg_core.training.recipe import Loss, Optimiser
 
-FULL = Loss(ohem=True, boundary=20, boundary_pixels=1)
+FULL = Loss(ohem=True, overlap=1, boundary=20, boundary_pixels=1)
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +34,12 @@ def test_ohem_keeps_the_hard_pixels_and_at_least_a_minimum(minimum, kept):
     torch.testing.assert_close(loss, -right[:kept].log().mean())
 
 
+def test_overlap_of_sure_predictions_is_the_mean_iou_of_the_classes_present():
+    labels, predicted = torch.tensor([[[0, 0, 0, 1, 255]]]), torch.tensor([[[0, 0, 1, 1, 2]]])
+    logits = 50.0 * functional.one_hot(predicted, 3).permute(0, 3, 1, 2)
+    assert missed_overlap(logits, labels).item() == pytest.approx(1 - (2 / 3 + 1 / 2) / 2)
+
+
 def test_edges_are_four_pixels_wide():
     labels = (torch.arange(12) >= 6).expand(1, 3, 12)
     assert label_edges(labels)[0, 1].nonzero().flatten().tolist() == [4, 5, 6, 7]
@@ -42,7 +48,7 @@ def test_edges_are_four_pixels_wide():
 def test_each_term_can_be_switched():
     labels = torch.randint(3, (2, 4, 4)).repeat_interleave(8, 1).repeat_interleave(8, 2)
     terms = loss_terms(outputs(), labels, FULL, torch.ones(3))
-    assert list(terms) == ["main", "auxiliary", "boundary", "boundary_pixels"] and all(terms.values())
+    assert list(terms) == ["main", "overlap", "auxiliary", "boundary", "boundary_pixels"] and all(terms.values())
     assert list(loss_terms(outputs(), labels, Loss(auxiliary=0), torch.ones(3))) == ["main"]
 
 
@@ -62,6 +68,7 @@ def test_muon_updates_are_nearly_orthogonal(shape):
 
 def test_schedules():
     assert rate_factor(50, 100, Optimiser()) == pytest.approx(0.5**0.9)
+    assert [rate_factor(step, 100, Optimiser(hold=0.5, power=1)) for step in (0, 50, 75, 100)] == [1, 1, 0.5, 0]
     assert [rate_factor(step, 100, Optimiser(schedule="step")) for step in (29, 30, 95)] == pytest.approx(
         [1, 0.1, 1e-3]
     )

@@ -53,9 +53,11 @@ def no_export(monkeypatch):
 
 
 @pytest.mark.parametrize("recipe", sorted(path.stem for path in RECIPES.iterdir()))
-def test_every_recipe_takes_steps_on_its_layout(seg, no_export, tmp_path, recipe):
+def test_every_recipe_takes_steps_on_its_layout(seg, no_export, tiny_teacher, tmp_path, recipe):
     data, out = DATA_OF_RECIPE[recipe](tmp_path / "data"), tmp_path / "run"
-    assert "step 2: val_" in seg(*command(recipe, data, out, "steps=2", "network.pretrained=false"))
+    assert "step 2: val_" in seg(
+        *command(recipe, data, out, "steps=2", "network.pretrained=false", "teacher.patches=24")
+    )
     assert read_checkpoint(out / "checkpoint.ckpt")["global_step"] == 2
     assert any((out / "tensorboard").glob("events*"))
     (out / "checkpoint.ckpt").unlink()
@@ -149,6 +151,9 @@ def test_overrides_and_numbers(tmp_path):
         ("steps: 5\nsteps: 6", "line 2: not valid YAML"),
         ("steps: [", "not valid YAML"),
         ("steps: -1", "steps: "),
+        ("steps: 5\nunlabelled: [{source: a, share: 0.5}, {source: b, share: 0.5}]", "less than 1"),
+        ("steps: 5\nunlabelled: [{source: gone.mp4}]", "gone.mp4: no such file"),
+        ("steps: 5\nunlabelled: [{source: images}]\nteacher: {backbone: nothing}", "cannot get nothing"),
         ("", "not a recipe"),
         ("steps: 5\nnetwork: {name: unet}", "unknown network"),
     ],

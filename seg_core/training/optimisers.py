@@ -23,10 +23,12 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-12)
     # Iterating on the small Gram matrix costs well under half of iterating on a convolution's wide one.
     gram = matrix @ matrix.T
-    total = identity = torch.eye(len(gram), device=gram.device)
-    for _ in range(5):
-        step = torch.addmm(a * identity + b * gram, gram, gram, alpha=c)
-        total, gram = step @ total, step @ gram @ step
+    constant = a * torch.eye(len(gram), device=gram.device)
+    total = step = torch.addmm(constant + b * gram, gram, gram, alpha=c)
+    for _ in range(4):
+        gram = step @ gram @ step
+        step = torch.addmm(constant + b * gram, gram, gram, alpha=c)
+        total = step @ total
     return total @ matrix
 
 

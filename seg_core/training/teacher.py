@@ -44,7 +44,7 @@ class Teacher:
         chosen = places[:: math.ceil(len(places) / self._choice.examples)]
         generator = torch.Generator().manual_seed(0)
         examples = [
-            self._example(*frames[index], num_classes, generator)
+            self._example(frames[index], num_classes, generator)
             for frames, index in tqdm(chosen, "Teaching the teacher", leave=False, disable=None)
         ]
         features, shares = (torch.cat(parts) for parts in zip(*examples, strict=True))
@@ -69,9 +69,10 @@ class Teacher:
         return labels.masked_fill(sureness < self._choice.confidence, UNLABELLED).byte().cpu().numpy()
 
     def _example(
-        self, rgb: np.ndarray, labels: np.ndarray, num_classes: int, generator: torch.Generator
+        self, frame: tuple[np.ndarray, np.ndarray], num_classes: int, generator: torch.Generator
     ) -> tuple[Tensor, Tensor]:
         """Some patches' features, and the share that each class has of them."""
+        rgb, labels = frame
         features = self._features(rgb)
         grid = Size(features.shape[1], features.shape[0])
         masks = ((labels == index).astype(np.float32) for index in range(num_classes))
