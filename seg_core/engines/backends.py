@@ -63,7 +63,7 @@ def create_engine(model: Model, backend: Backend, size: Size, report: Callable[[
         from seg_core.engines.openvino_engine import OpenVinoEngine
         from seg_core.export.onnx_source import onnx_of
 
-        return OpenVinoEngine(model, size, onnx_of(model, backend.precision))
+        return OpenVinoEngine(model, size, onnx_of(model, backend.precision), cached=True)
 
     from seg_core.engines.device_engine import device_errors, torch_device
 

@@ -1,4 +1,4 @@
-"""Built TensorRT plans on disk. A plan is executable code, so the cache is private to the user."""
+"""Built engines on disk. A plan is executable code, so the cache is private to the user."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class PlanKey(NamedTuple):
     precision: str
     flavour: str
     version: str
-    gpu: str
+    processor: str
 
     @property
     def file_name(self) -> str:
@@ -51,6 +51,13 @@ def _private_folder() -> Path:
     if status.st_uid != os.geteuid() or status.st_mode & 0o022:
         raise SegError(f"other users can write to {folder}; remove it, or set XDG_CACHE_HOME to a folder of your own")
     return folder
+
+
+def keep_newest(precision: str, count: int) -> None:
+    plans = sorted(cache_folder().glob(f"*-{precision}-*.plan"), key=lambda path: path.stat().st_mtime_ns)
+    for path in plans[:-count]:
+        path.unlink(missing_ok=True)
+        path.with_suffix(".lock").unlink(missing_ok=True)
 
 
 def load_or_build(key: PlanKey, build: Callable[[], bytes], load: Callable[[bytes], T]) -> T:
