@@ -62,6 +62,13 @@ class Segmenter:
     ) -> Result:
         """Pixels less confident than `threshold` get class 255. `borrow` saves a copy on the GPU, at the price
         that the images are valid only until the next call."""
+        return self.begin(rgb, outputs, opacity, threshold, borrow)()
+
+    def begin(
+        self, rgb: np.ndarray, outputs: Iterable[str], opacity: float, threshold: float, borrow: bool = False
+    ) -> Callable[[], Result]:
+        """The engine's half of a call. Another thread may run the half that it returns during the next frame, as long
+        as `rgb` stays unchanged and nothing is borrowed from a GPU."""
         if not isinstance(rgb, np.ndarray) or rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
             raise SegError("a frame must be a uint8 RGB array shaped (height, width, 3)")
         request = Request(frozenset(outputs), opacity, threshold)
@@ -69,7 +76,11 @@ class Segmenter:
             raise SegError(f"unknown output '{min(unknown)}'; choose from {', '.join(OUTPUTS)}")
         if not (0 <= opacity <= 1 and 0 <= threshold <= 1):
             raise SegError("opacity and threshold must be from 0 to 1")
-        return self._path(self.input_size_for(checked_size(*size_of(rgb))))(rgb, request, borrow)
+        path = self._path(self.input_size_for(checked_size(*size_of(rgb))))
+        if isinstance(path, CpuPath):
+            return path.begin(rgb, request)
+        result = path(rgb, request, borrow)
+        return lambda: result
 
     def input_size_for(self, camera: Size) -> Size:
         return self._size or self.model.input_size_for(camera)

@@ -12,7 +12,7 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Float32
 
 from seg_core.errors import SegError
-from seg_core.frames.request import OUTPUTS
+from seg_core.frames.request import OUTPUTS, Result
 from seg_core.images import encode_image
 from seg_core.segmenter import Segmenter
 from seg_ros import wire
@@ -77,18 +77,25 @@ class Camera:
         for publisher in (*self._images.values(), *self._numbers.values()):
             self._node.destroy_publisher(publisher)
 
-    def label(self, arrival: Arrival, segmenter: Segmenter, opacity: float, threshold: float) -> None:
+    def label(self, arrival: Arrival, segmenter: Segmenter, opacity: float, threshold: float) -> Callable[[], None]:
+        """Runs the engine, and returns the rest of the frame's work."""
         began = time.monotonic()
         try:
             header, rgb = (wire.read_compressed_image if self._compressed else wire.read_image)(arrival.message)
         except SegError as error:
             self.statistics.rejected(began, str(error))
             self._reporter.warn(f"{self.name} rejects", f"rejected a frame on {self.topic}: {error}")
-            return
+            return lambda: None
         decoded = time.monotonic()
         wanted = [name for name, publisher in self._images.items() if publisher.get_subscription_count()]
         outputs = {"overlay" if name == JPEG_OVERLAY else name for name in wanted}
-        result = segmenter(rgb, outputs, opacity, threshold, borrow=True)
+        finish = segmenter.begin(rgb, outputs, opacity, threshold, borrow=True)
+        stages = {"waiting": (began - arrival.time) * 1000, "decode": (decoded - began) * 1000}
+        return lambda: self._publish(arrival, header, wanted, finish(), stages)
+
+    def _publish(
+        self, arrival: Arrival, header: wire.Header, wanted: list[str], result: Result, earlier_ms: dict[str, float]
+    ) -> None:
         segmented = time.monotonic()
         for name in wanted:
             if name == JPEG_OVERLAY:
@@ -97,8 +104,7 @@ class Camera:
                 self._images[name].publish(wire.write_image(header, result.images[name]))
         done = time.monotonic()
         stages = {
-            "waiting": (began - arrival.time) * 1000,
-            "decode": (decoded - began) * 1000,
+            **earlier_ms,
             **result.stage_ms,
             "publish": (done - segmented) * 1000,
             "processing": (done - arrival.time) * 1000,

@@ -1,7 +1,9 @@
-"""The one thread that runs the engine."""
+"""The thread that runs the engine, and the one that meanwhile draws and publishes the frame before."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from time import monotonic
 
 from seg_core.errors import SegError
@@ -34,13 +36,23 @@ class Worker:
             self.check_progress()
 
     def _work(self) -> None:
-        while not (self._stopping or self._process.ending):
-            if turn := self.frames.take(timeout=0.1):
-                camera, arrival = turn
-                self._busy_since = monotonic()
-                opacity, threshold = self._settings["overlay_opacity"], self._settings["confidence_threshold"]
-                try:
-                    camera.label(arrival, self._segmenter, opacity, threshold)
-                except SegError as error:
-                    raise SegError(f"the engine failed: {error}") from None
-                self._busy_since = self.building = None
+        with ThreadPoolExecutor(1) as finisher:
+            finishing: Future[None] | None = None
+            while not (self._stopping or self._process.ending):
+                if turn := self.frames.take(timeout=0.1):
+                    self._busy_since = monotonic()
+                    finish = self._label(*turn)
+                    if finishing:
+                        finishing.result()
+                    if self._segmenter.backend.gpu is None:
+                        finishing = finisher.submit(self._process.guarded, finish)
+                    else:  # The images are the GPU's own buffers, which the next frame overwrites.
+                        finish()
+                    self._busy_since = self.building = None
+
+    def _label(self, camera: Camera, arrival: Arrival) -> Callable[[], None]:
+        opacity, threshold = self._settings["overlay_opacity"], self._settings["confidence_threshold"]
+        try:
+            return camera.label(arrival, self._segmenter, opacity, threshold)
+        except SegError as error:
+            raise SegError(f"the engine failed: {error}") from None

@@ -123,6 +123,12 @@ def test_corrupt_weights_are_refused(tmp_path):
         Segmenter(folder, "torch")
 
 
+def test_a_begun_frame_can_be_finished_after_the_next(tiny_model):
+    segmenter, (rgb, labels) = Segmenter(tiny_model), stripes()
+    first, second = (segmenter.begin(frame, ["labels"], 0.5, 0) for frame in (rgb, rgb[:, ::-1].copy()))
+    assert np.array_equal(first().labels, labels) and np.array_equal(second().labels, labels[:, ::-1])
+
+
 def test_the_bundled_model_finds_the_drawn_road_sky_and_cars():
     rgb, truth = street(640, 360, seconds=1)
     labels = Segmenter()(rgb).labels

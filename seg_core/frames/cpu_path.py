@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -31,17 +32,26 @@ class CpuPath:
     def __init__(self, engine: Engine, model: Model) -> None:
         self.engine, self._palette, self._align_corners = engine, model.palette, model.info.align_corners
 
-    def __call__(self, rgb: np.ndarray, request: Request, borrow: bool = False) -> Result:
+    def __call__(self, rgb: np.ndarray, request: Request) -> Result:
+        return self.begin(rgb, request)()
+
+    def begin(self, rgb: np.ndarray, request: Request) -> Callable[[], Result]:
+        """Runs the engine. What it returns makes the images, and may do so while the engine runs again."""
         began = time.perf_counter()
         shrunk = resize(rgb, self.engine.size)
         resized = time.perf_counter()
-        logits = self.engine.logits(shrunk)
+        logits = self.engine.logits(shrunk).copy()
         inferred = time.perf_counter()
         if not np.isfinite(logits).all():
             raise SegError(NOT_FINITE)
-        images = self._images(rgb, logits, request)
-        stages = {"resize": resized - began, "network": inferred - resized, "masks": time.perf_counter() - inferred}
-        return Result({name: images[name] for name in request.outputs}, {k: v * 1000 for k, v in stages.items()})
+
+        def finish() -> Result:
+            resumed = time.perf_counter()
+            images = self._images(rgb, logits, request)
+            stages = {"resize": resized - began, "network": inferred - resized, "masks": time.perf_counter() - resumed}
+            return Result({name: images[name] for name in request.outputs}, {k: v * 1000 for k, v in stages.items()})
+
+        return finish
 
     def _images(self, rgb: np.ndarray, logits: np.ndarray, request: Request) -> dict[str, np.ndarray]:
         images = {}
