@@ -17,6 +17,8 @@ from seg_core.images import resize
 from seg_core.model import Model
 from seg_core.sizes import Size, size_of
 
+BAND_PIXELS = 200_000
+
 
 def colorise(labels: np.ndarray, palette: np.ndarray) -> np.ndarray:
     # Looking up one 32-bit word a pixel takes half the time of three bytes.
@@ -24,8 +26,12 @@ def colorise(labels: np.ndarray, palette: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(cv2.LUT(labels, words).view(np.uint8).reshape(*labels.shape, 4), cv2.COLOR_RGBA2RGB)
 
 
-def blend(rgb: np.ndarray, color: np.ndarray, opacity: float) -> np.ndarray:
-    return cv2.addWeighted(rgb, 1 - opacity, color, opacity, 0)
+def overlay_of(rgb: np.ndarray, labels: np.ndarray, palette: np.ndarray, opacity: float) -> np.ndarray:
+    """In bands, whose colours never leave the processor's cache."""
+    overlay, rows = np.empty(rgb.shape, np.uint8), BAND_PIXELS // rgb.shape[1]
+    for band in (slice(top, top + rows) for top in range(0, len(rgb), rows)):
+        cv2.addWeighted(rgb[band], 1 - opacity, colorise(labels[band], palette), opacity, 0, dst=overlay[band])
+    return overlay
 
 
 class CpuPath:
@@ -61,10 +67,10 @@ class CpuPath:
             images["labels"] = enlarged_argmax(logits, size_of(rgb), self._align_corners)
             if request.threshold:
                 np.putmask(images["labels"], images["confidence"] < int(np.ceil(request.threshold * 255)), UNLABELLED)
-        if request.needs_color:
+        if "color" in request.outputs:
             images["color"] = colorise(images["labels"], self._palette)
         if "overlay" in request.outputs:
-            images["overlay"] = blend(rgb, images["color"], request.opacity)
+            images["overlay"] = overlay_of(rgb, images["labels"], self._palette, request.opacity)
         return images
 
     def _confidence(self, logits: np.ndarray, size: Size) -> np.ndarray:

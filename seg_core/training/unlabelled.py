@@ -16,7 +16,7 @@ from seg_core.data.label_sets import LabelSet, ids_in_order
 from seg_core.data.layouts import own_folder
 from seg_core.errors import SegError
 from seg_core.files import atomic_path
-from seg_core.frames.cpu_path import blend, colorise
+from seg_core.frames.cpu_path import overlay_of
 from seg_core.images import resize, write_image
 from seg_core.model import Model
 from seg_core.sizes import Size, fit_pixel_count, size_of
@@ -52,7 +52,7 @@ def _write(frames: Iterator[tuple[str, np.ndarray]], teacher: Teacher, model: Mo
             labels = teacher.label(rgb)
             write_image(draft / f"images/{name}.png", rgb)
             write_image(draft / f"labels/{name}.png", labels)
-            write_image(draft / f"overlays/{name}.jpg", blend(rgb, colorise(labels, model.palette), 0.5))
+            write_image(draft / f"overlays/{name}.jpg", overlay_of(rgb, labels, model.palette, 0.5))
         if not draft.exists():
             raise SegError("it holds no frames")
 
