@@ -24,6 +24,7 @@ OVERLOADED = [
     Scenario(HD, 50, True),
     Scenario(SMALL, 30, False, 4),
 ]
+MOST_RETURNED_WHEN_OVERLOADED = 0.92
 HEADING = "| camera | node | FPS | returned | p50 ms | p99 ms | CPU % | MB | first mask s |\n" + "|---" * 9 + "|"
 
 
@@ -63,16 +64,27 @@ def plot(trials: dict[str, Trial], path: Path) -> None:
         axes.ecdf([arrival.latency_ms for arrival in trial.arrivals], label=label)
     axes.set(xscale="log", xlabel="camera stamp to viewer, ms", ylabel="share of frames")
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.set_xticks([20, 50, 100, 200, 500])
+    axes.set_xticks([10, 20, 50, 100, 200, 500])
     axes.minorticks_off()
     axes.legend(loc="lower center", fontsize="small")
     figure.savefig(path, dpi=110)
+
+
+def overloading(scenario: Scenario, source: str) -> tuple[Scenario, float]:
+    """Speeds the camera up until our node drops frames; with the rate that the node then reached."""
+    while (trial := run_trial(scenario, source, 2)).share_returned > MOST_RETURNED_WHEN_OVERLOADED:
+        if sum(trial.rates) < 0.8 * scenario.hertz * scenario.cameras:
+            break  # The camera itself can go no faster.
+        scenario = scenario._replace(hertz=scenario.hertz * 1.3)
+    return scenario, sum(trial.rates)
 
 
 def compare(scenarios: list[Scenario], source: str, seconds: float, onnx: str | None, picture: Path | None) -> None:
     print(HEADING)
     notes, plotted = [], {}
     for scenario in scenarios:
+        if onnx:
+            scenario, _ = overloading(scenario, source)
         trials = {"seg_ros": run_trial(scenario, source, seconds)}
         if onnx:
             trials["baseline"] = run_trial(scenario, source, seconds, onnx)
@@ -90,7 +102,7 @@ def compare(scenarios: list[Scenario], source: str, seconds: float, onnx: str | 
 
 
 def soak(source: str, seconds: float) -> None:
-    capacity = sum(run_trial(OVERLOADED[0], source, 5).rates)
+    _, capacity = overloading(OVERLOADED[0], source)
     scenario = Scenario(SMALL, 3 * capacity)
     trial = run_trial(scenario, source, seconds)
     print(HEADING)
