@@ -27,6 +27,7 @@ SMALL = ["batch_size=2", "augment.crop=64x64", "input_size=96x64", "machine.work
 SMALL += ["machine.precision=32"]
 DATA_OF_RECIPE = {
     "bundled": data_sets.bundled,
+    "bundled_finish": data_sets.bundled,
     "camvid": data_sets.camvid,
     "finetune": data_sets.own_folder,
     "sanet_cityscapes": data_sets.cityscapes,
@@ -55,8 +56,9 @@ def no_export(monkeypatch):
 @pytest.mark.parametrize("recipe", sorted(path.stem for path in RECIPES.iterdir()))
 def test_every_recipe_takes_steps_on_its_layout(seg, no_export, tiny_teacher, tmp_path, recipe):
     data, out = DATA_OF_RECIPE[recipe](tmp_path / "data"), tmp_path / "run"
+    start = ["start_from=bundled"] if recipe == "bundled_finish" else []
     assert "step 2: val_" in seg(
-        *command(recipe, data, out, "steps=2", "network.pretrained=false", "teacher.patches=24")
+        *command(recipe, data, out, "steps=2", "network.pretrained=false", "teacher.patches=24", *start)
     )
     assert read_checkpoint(out / "checkpoint.ckpt")["global_step"] == 2
     assert any((out / "tensorboard").glob("events*"))
