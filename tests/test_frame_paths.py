@@ -48,6 +48,12 @@ def test_device_path_agrees_with_opencv(engine, camera, aligned, threshold):
     assert np.abs(actual.confidence.astype(int) - expected.confidence).mean() < 1
 
 
+def test_the_overlay_is_the_same_with_and_without_the_colours(engine):
+    path, rgb = CpuPath(engine, load_model()), street(1281, 721)[0]
+    alone, both = (path(rgb, Request(frozenset(names), 0.3, 0)) for names in (["overlay"], ["overlay", "color"]))
+    assert np.abs(alone.overlay.astype(int) - both.overlay).max() <= 1
+
+
 def test_device_results_are_the_callers_unless_borrowed(engine):
     path, request = DevicePath(engine, load_model()), Request(frozenset({"overlay"}), 0, 0)
     first, second = street(64, 48)[0], street(64, 48, seconds=2)[0]

@@ -69,7 +69,9 @@ class CpuPath:
                 np.putmask(images["labels"], images["confidence"] < int(np.ceil(request.threshold * 255)), UNLABELLED)
         if "color" in request.outputs:
             images["color"] = colorise(images["labels"], self._palette)
-        if "overlay" in request.outputs:
+        if {"color", "overlay"} <= request.outputs:
+            images["overlay"] = cv2.addWeighted(rgb, 1 - request.opacity, images["color"], request.opacity, 0)
+        elif "overlay" in request.outputs:
             images["overlay"] = overlay_of(rgb, images["labels"], self._palette, request.opacity)
         return images
 
