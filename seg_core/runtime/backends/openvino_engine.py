@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import openvino
-from openvino.preprocess import PrePostProcessor
 
 from seg_core.media.sizes import Size
 from seg_core.model.folder import Model
+from seg_core.runtime.backends import openvino_layout
 from seg_core.runtime.cache import PlanKey, keep_newest, load_or_build
 from seg_core.support.errors import SegError
 
@@ -39,17 +39,10 @@ def _compiled(model: Model, size: Size | None, onnx: bytes, half: bool) -> openv
         graph = _core().read_model(onnx)
     except RuntimeError:
         raise SegError(f"the ONNX of {model.folder} is corrupt, or uses operators that OpenVINO lacks") from None
-    gain = model.normalisation.gain.ravel()
-    offset = model.normalisation.offset.ravel()
     try:
-        graph.reshape([1, 3, size.height, size.width] if size else [1, 3, -1, -1])
-        steps = PrePostProcessor(graph)
-        steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
-        steps.input().model().set_layout(openvino.Layout("NCHW"))
-        floats = steps.input().preprocess().convert_element_type(openvino.Type.f32)
-        floats.mean((-offset / gain).tolist()).scale((1 / gain).tolist())
-        steps.output().postprocess().convert_layout([0, 2, 3, 1])
-        return _core().compile_model(steps.build(), "CPU", _settings(half))
+        return _core().compile_model(
+            openvino_layout.channels_last(graph, model.normalisation, size), "CPU", _settings(half)
+        )
     except RuntimeError as error:
         raise SegError(f"OpenVINO cannot run {model.folder} at {size or 'a free size'}: {_cause(error)}") from None
 
@@ -67,8 +60,8 @@ def _through_cache(model: Model, size: Size, onnx: bytes, half: bool) -> openvin
             raise SegError(_cause(error)) from None
 
     content = hashlib.sha256(onnx)
-    # This file is part of the key because it adds steps to the graph.
-    content.update(Path(__file__).read_bytes() + repr((model.normalisation, half)).encode())
+    # That file is part of the key because it adds steps to the graph.
+    content.update(Path(openvino_layout.__file__).read_bytes() + repr((model.normalisation, _settings(half))).encode())
     processor = repr([_core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")])
     key = PlanKey(content.hexdigest(), size, "cpu", "openvino", openvino.get_version(), processor)
     try:
