@@ -2,6 +2,8 @@
 
 Along a row of pixels, each class's score is a straight line between two columns of logits. So the winner changes
 only where lines cross, those places can be solved for, and the row is a few runs of one class.
+
+Scores are held with the classes first, since NumPy is slow along an axis as short as theirs.
 """
 
 from __future__ import annotations
@@ -11,67 +13,109 @@ import numpy as np
 from seg_core.media.sizes import Size
 from seg_core.runtime.sampling import Sampling
 
+CLEARLY_ABOVE = 1e-5
+
+
+def _argmax(scores: np.ndarray) -> np.ndarray:
+    """Over the classes of (classes, places), in a sixth of the time of NumPy's own."""
+    last = len(scores) - 1
+    backwards = np.arange(last, -1, -1, dtype=np.uint8)[:, None]
+    return last - ((scores == scores.max(0)).view(np.uint8) * backwards).max(0)
+
+
+def _at(scores: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return scores.take(places, 1, mode="wrap")  # That mode checks no bounds.
+
 
 def _changes_of_winner(
     start: np.ndarray, end: np.ndarray, first: np.ndarray, last: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For spans whose scores run from `start` to `end`: each change's span, place (0 to 1) and new winner."""
-    (count, classes), slope = start.shape, end - start
-    spans, open_start, open_slope, found = np.arange(count), start, slope, []
-    for passes_left in range(classes, -1, -1):
-        rows = np.arange(len(spans)) * classes
-        at_first, at_last = rows + first, rows + last
-        closing = np.maximum(open_slope.take(at_last) - open_slope.take(at_first), 1e-20)
-        place = ((open_start.take(at_first) - open_start.take(at_last)) / closing).clip(0, 1)
-        scores = open_slope * place[:, None]
-        scores += open_start
-        third = scores.argmax(1)
+    slope = end - start
+    spans = np.arange(len(first))
+    found: list[tuple[np.ndarray, ...]] = []
+    for passes_left in range(len(start), -1, -1):
+        count = len(spans)
+        at_first = first.astype(np.intp) * count + np.arange(count)
+        at_last = last.astype(np.intp) * count + np.arange(count)
+        last_slope = slope.take(at_last)
+        closing = np.maximum(last_slope - slope.take(at_first), 1e-20)
+        place = ((start.take(at_first) - start.take(at_last)) / closing).clip(0, 1)
+        scores = slope * place
+        scores += start
         # Where a third class is on top at the crossing, there are two changes instead, or more.
-        split = scores.take(rows + third) > np.maximum(scores.take(at_first), scores.take(at_last)) + 1e-5
-        if not (passes_left and split.any()):
-            found.append((spans, place, last))
+        is_split = scores.max(0) > np.maximum(scores.take(at_first), scores.take(at_last)) + CLEARLY_ABOVE
+        changes = (spans, place, last, last_slope)
+        if not (passes_left and is_split.any()):
+            found.append(changes)
             break
-        found.append((spans[~split], place[~split], last[~split]))
-        spans, first, third, last = (values[split] for values in (spans, first, third, last))
-        spans, first, last = (np.concatenate(pair) for pair in ((spans, spans), (first, third), (third, last)))
-        open_start, open_slope = start.take(spans, 0), slope.take(spans, 0)
-    spans, places, winners = (np.concatenate(parts) for parts in zip(*found, strict=True))
+        settled = np.flatnonzero(~is_split)
+        found.append(tuple(values[settled] for values in changes))
+        split = np.flatnonzero(is_split)
+        third = _at(scores, split).argmax(0).astype(np.uint8)
+        first = np.concatenate([first[split], third])
+        last = np.concatenate([third, last[split]])
+        twice = np.concatenate([split, split])
+        spans = spans[twice]
+        start = _at(start, twice)
+        slope = _at(slope, twice)
+    spans, places, winners, steepness = (np.concatenate(parts) for parts in zip(*found, strict=True))
     # From left to right the winners' lines get steeper, which orders them even when places tie.
-    steepness = slope.take(spans * classes + winners).astype(np.float64)
-    order = np.argsort(spans + steepness / (4 * np.abs(steepness).max(initial=1)), kind="stable")
+    order = np.argsort(spans + steepness / (4 * np.abs(steepness).max(initial=1)).astype(np.float64), kind="stable")
     return spans[order], places[order], winners[order]
+
+
+def _painted(
+    size: Size, leftmost: np.ndarray, row: np.ndarray, first_pixel: np.ndarray, winners: np.ndarray
+) -> np.ndarray:
+    """Each row starts as its `leftmost` class, and changes to each of its winners at their first pixel."""
+    rows = np.arange(size.height)
+    row_runs = np.searchsorted(row, rows) + rows
+    later_runs = np.arange(1, len(row) + 1) + row
+    starts = np.empty(len(row) + size.height + 1, np.intp)
+    starts[row_runs] = rows * size.width
+    starts[later_runs] = row * size.width + first_pixel
+    starts[-1] = size.pixels
+    classes = np.empty(len(starts) - 1, np.uint8)
+    classes[row_runs] = leftmost
+    classes[later_runs] = winners
+    return np.repeat(classes, np.diff(np.maximum.accumulate(starts))).reshape(size.height, size.width)
 
 
 def enlarged_argmax(logits: np.ndarray, across: Sampling, down: Sampling) -> np.ndarray:
     """Class ids for each pixel, from logits shaped (rows, columns, classes)."""
     rows, columns, classes = logits.shape
-    coarse = logits.argmax(2).astype(np.uint8)
-    size = Size(across.pixels, down.pixels)
+    cells = np.ascontiguousarray(logits.reshape(-1, classes).T)
+    coarse = _argmax(cells).reshape(rows, columns)
     if (across, down) == ((columns, 1, 0), (rows, 1, 0)):
         return coarse
-    cells = logits.reshape(-1, classes)
     above, below, weight = down.neighbours(rows)
+    rises = np.zeros_like(cells)
+    np.subtract(cells[:, columns:], cells[:, :-columns], out=rises[:, :-columns])
+    # A knot is where a row of pixels meets a column of cells.
+    cell_of_first_knot = (above - np.arange(down.pixels)) * columns
 
-    def scores_at(row: np.ndarray, column: np.ndarray) -> np.ndarray:
-        upper = cells.take(above[row] * columns + column, 0)
-        return upper + (cells.take(below[row] * columns + column, 0) - upper) * weight[row, None]
+    def scores_at(knot: np.ndarray) -> np.ndarray:
+        row = knot // columns
+        cell = knot + cell_of_first_knot[row]
+        scores = _at(rises, cell)
+        scores *= weight[row]
+        scores += _at(cells, cell)
+        return scores
 
-    knots = coarse[above]
-    contested = np.flatnonzero(knots != coarse[below])
-    knots.ravel()[contested] = scores_at(*np.divmod(contested, columns)).argmax(1)
+    knots = coarse[above].ravel()
+    contested = np.flatnonzero(knots != coarse[below].ravel())
+    knots[contested] = _argmax(scores_at(contested))
 
-    row, column = np.divmod(np.flatnonzero(knots[:, :-1] != knots[:, 1:]), max(columns - 1, 1))
-    spans, places, winners = _changes_of_winner(
-        scores_at(row, column), scores_at(row, column + 1), knots[row, column], knots[row, column + 1]
-    )
-    first_pixel = np.ceil((column[spans] + places - across.offset) / across.scale)
-    first_pixel = first_pixel.clip(0, size.width).astype(np.intp)
-    row = row[spans]
-    row_starts = np.searchsorted(row, np.arange(size.height))
-    starts = np.insert(row * size.width + first_pixel, row_starts, np.arange(size.height) * size.width)
-    lengths = np.diff(np.maximum.accumulate(starts), append=size.pixels)
-    runs = np.insert(winners.astype(np.uint8), row_starts, knots[:, 0])
-    return np.repeat(runs, lengths).reshape(size.height, size.width)
+    differs_from_next = knots[:-1] != knots[1:]
+    differs_from_next[columns - 1 :: columns] = False
+    left = np.flatnonzero(differs_from_next)
+    spans, places, winners = _changes_of_winner(scores_at(left), scores_at(left + 1), knots[left], knots[left + 1])
+    left = left[spans]
+    row = left // columns
+    first_pixel = np.ceil((left - row * columns + places - across.offset) / across.scale)
+    first_pixel = first_pixel.clip(0, across.pixels).astype(np.intp)
+    return _painted(Size(across.pixels, down.pixels), knots[::columns], row, first_pixel, winners)
 
 
 def enlarged_logits(logits: np.ndarray, size: Size, align_corners: bool) -> np.ndarray:
