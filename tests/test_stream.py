@@ -9,7 +9,8 @@ from PIL import Image
 
 from helpers import SHARED_DATA, needs_shared_data, street, stripes
 from seg_core import SegError, Segmenter
-from seg_core.media.images import list_images, read_rgb, write_image
+from seg_core.media.encodings import decode_compressed, reducible_size
+from seg_core.media.images import encode_image, list_images, read_rgb, write_image
 from seg_core.media.sizes import Size
 from seg_core.runtime.blindness import blindness, sample_of
 
@@ -19,6 +20,32 @@ RGB, LABELS = stripes()
 @pytest.fixture(scope="module")
 def segmenter(tiny_model):
     return Segmenter(tiny_model)
+
+
+@pytest.mark.parametrize(
+    ("camera", "settings", "outputs", "reduction"),
+    [
+        (Size(1280, 720), {}, ["labels", "color", "confidence"], 2),
+        (Size(2160, 3840), {"rotate": 90}, ["labels"], 4),
+        (Size(1280, 720), {}, ["labels", "overlay"], 1),
+        (Size(1281, 720), {}, ["labels"], 1),
+        (Size(960, 540), {}, ["labels"], 1),
+        (Size(3840, 2160), {"crop": "0,0,3840,2000"}, ["labels"], 1),
+    ],
+)
+def test_a_frame_is_reduced_only_where_nothing_is_lost(camera, settings, outputs, reduction):
+    assert Segmenter(backend="openvino").stream(**settings).reduction_for(camera, outputs) == reduction
+
+
+@pytest.mark.parametrize("reduction", [2, 4, 8])
+def test_a_reduced_jpeg_keeps_its_colours_and_a_mosaic_is_not_reduced(reduction):
+    rgb = street(320, 160)[0]
+    jpeg = encode_image(rgb, ".jpg")
+    small = cv2.resize(rgb, (320 // reduction, 160 // reduction), interpolation=cv2.INTER_AREA)
+    assert np.abs(decode_compressed("jpeg", jpeg, reduction=reduction) - small.astype(int)).mean() < 5
+    assert reducible_size("jpeg", jpeg) == (320, 160)
+    assert reducible_size("bayer_rggb8; jpeg compressed", jpeg) is None
+    assert reducible_size("png", encode_image(rgb, ".png")) is None
 
 
 @pytest.mark.parametrize("rotate", [90, 180, 270])

@@ -5,19 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Generic, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
 from seg_core.media.bit_depth import BitDepth
-from seg_core.media.encodings import decode_compressed
+from seg_core.media.encodings import decode_compressed, reducible_size
 from seg_core.media.messages import COMPRESSED_IMAGE, IMAGE, read_packed, read_pixels, video_codec
+from seg_core.media.sizes import Size
 from seg_core.support.errors import SegError
 
 if TYPE_CHECKING:
     from seg_core.media.video.packets import Outcome, PacketDecoder
 
 Tag = TypeVar("Tag")
+
+
+class Reducible(NamedTuple):
+    """`read` takes 1, 2, 4 or 8, and divides the sides by it."""
+
+    size: Size
+    read: Callable[[int], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,7 @@ class Decoded(Generic[Tag]):
     read: Callable[[], np.ndarray]
     problem: str = ""
     is_before_first_key_frame: bool = False
+    reducible: Reducible | None = None
 
 
 def _refuse(problem: str) -> NoReturn:
@@ -59,7 +68,9 @@ class CameraDecoder(Generic[Tag]):
         if codec := video_codec(format_text):
             return self._decode_packet(codec, bytes(data), tag)
         if kind == COMPRESSED_IMAGE:
-            return [Decoded(tag, partial(decode_compressed, format_text, data, self._depth))]
+            read = partial(decode_compressed, format_text, data, self._depth)
+            size = reducible_size(format_text, data)
+            return [Decoded(tag, read, reducible=Reducible(size, read) if size else None)]
         return self.lose(tag, f"unknown video format {format_text[:40]!r}; known are H.264 and H.265")
 
     def lose(self, tag: Tag, problem: str) -> list[Decoded[Tag]]:

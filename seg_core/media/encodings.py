@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from seg_core.media.bit_depth import BitDepth
-from seg_core.media.images import decode_image
-from seg_core.media.sizes import checked_size
+from seg_core.media.images import decode_image, jpeg_size
+from seg_core.media.sizes import Size, checked_size
 from seg_core.support.errors import SegError
 
 Buffer = bytes | memoryview
@@ -54,6 +54,13 @@ YUV420 = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
 # BT.601 with video's range, as OpenCV converts the other two. The last column is added.
 YUV_TO_RGB = np.array([[1.164, 0, 1.596, -222.91], [1.164, -0.391, -0.813, 135.49], [1.164, 2.018, 0, -276.93]])
 DEPTH = ("16UC1", "32FC1", "64FC1")
+# Beside IMREAD_ANYCOLOR these say nothing of grey.
+REDUCTIONS = {
+    1: 0,
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+}
 
 
 def checked_rows(data: Buffer, count: int, step: int, used: int) -> np.ndarray:
@@ -124,13 +131,18 @@ def decode_raw(
     return np.ascontiguousarray(rgb[:height, :width])
 
 
-def decode_compressed(format_text: str, data: Buffer, depth: BitDepth | None = None) -> np.ndarray:
+def reducible_size(format_text: str, data: Buffer) -> Size | None:
+    """That of a picture which can be decoded at a fraction of it, in a fraction of the time. A mosaic cannot."""
+    return None if "bayer" in format_text else jpeg_size(data)
+
+
+def decode_compressed(format_text: str, data: Buffer, depth: BitDepth | None = None, reduction: int = 1) -> np.ndarray:
     """`format_text` is like "jpeg", "rgb8; jpeg compressed bgr8" or "bayer_rggb8; png compressed"."""
     original = format_text.partition(";")[0].strip()
     if original in DEPTH or "compressedDepth" in format_text:
         raise SegError(f"{format_text[:60]!r} is a depth image; use the colour or mono camera's topic")
     # A camera's calibration belongs to the stored pixels, so an EXIF rotation is not applied.
-    pixels = decode_image(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION, depth)
+    pixels = decode_image(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION | REDUCTIONS[reduction], depth)
     if pixels.ndim == 2:
         # compressed_image_transport turns a mosaic grey by default, and then says "compressed mono8".
         pattern = "" if "compressed mono" in format_text else original.rstrip("0123456789")

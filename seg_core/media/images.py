@@ -39,6 +39,15 @@ def decode_image(data: bytes | memoryview, flags: int, depth: BitDepth | None = 
     return (depth or BitDepth()).to_8_bits(image)
 
 
+def jpeg_size(data: bytes | memoryview) -> Size | None:
+    """From the header. None for anything else, which decoding will judge."""
+    try:
+        with Image.open(io.BytesIO(data), formats=["JPEG"]) as header:
+            return Size(*header.size)
+    except (OSError, ValueError, SyntaxError, IndexError, Image.DecompressionBombError):
+        return None
+
+
 def read_rgb(path: Path, depth: BitDepth | None = None) -> np.ndarray:
     try:
         return cv2.cvtColor(decode_image(path.read_bytes(), cv2.IMREAD_COLOR, depth), cv2.COLOR_BGR2RGB)

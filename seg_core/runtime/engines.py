@@ -43,6 +43,11 @@ class Engines:
     def backend(self) -> Backend:
         return self._choices[0]
 
+    @property
+    def take_reduced_frames(self) -> bool:
+        """A GPU's graph is built for the camera's own size."""
+        return isinstance(way_of(self.backend), OnCpu)
+
     def for_view(self, view: View) -> Engine:
         self._frames += 1
         while (key := self._key(view)) not in self._held:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -49,11 +49,12 @@ class FrameInFlight:
 @dataclass(frozen=True)
 class _NothingSeen:
     rgb: np.ndarray
+    camera: Size
     request: Request
     palette: np.ndarray
 
     def finish(self) -> Finished:
-        labels = np.full(self.rgb.shape[:2], UNLABELLED, np.uint8)
+        labels = np.full((self.camera.height, self.camera.width), UNLABELLED, np.uint8)
         images = pictures_of(self.rgb, labels, self.palette, self.request.opacity, self.request.outputs)
         images.update(labels=labels, confidence=np.zeros_like(labels))
         return Finished({name: images[name] for name in self.request.outputs}, {})
@@ -108,18 +109,28 @@ class Stream:
         outputs: str | Iterable[str] = USUAL_OUTPUTS,
         opacity: float = 0.5,
         threshold: float = 0.0,
+        reduction: int = 1,
     ) -> FrameInFlight:
-        """The engine's half of a call. Another thread may do the other half while the next frame is submitted."""
+        """The engine's half of a call. Another thread may do the other half while the next frame is submitted.
+
+        With the `reduction` that `reduction_for` allows, `rgb` is that many times smaller than the camera's frame.
+        """
         _check_frame(rgb)
         request = _checked_request(outputs, opacity, threshold)
-        view = self.view_of(size_of(rgb))
+        view = self.view_of(Size(*(side * reduction for side in size_of(rgb))))
         known = self._look_at(view.window.of(rgb))
         if known.blind:
-            return FrameInFlight(_NothingSeen(rgb, request, self._model.palette), known, self._legend)
+            return FrameInFlight(_NothingSeen(rgb, view.camera, request, self._model.palette), known, self._legend)
         scenes = None if self._frames % FRAMES_BETWEEN_SCENE_CHECKS else self._scenes
         self._frames += 1
         work = self._engines.for_view(view).submit(rgb, view, replace(request, wants_logits=bool(scenes)))
         return FrameInFlight(work, known, self._legend, scenes)
+
+    def reduction_for(self, camera: Size, outputs: Collection[str]) -> int:
+        """By how much a frame may be shrunk as it is decoded. Only the overlay needs all of its pixels."""
+        if "overlay" in outputs or not self._engines.take_reduced_frames:
+            return 1
+        return self.view_of(camera).spare_reduction
 
     def prepare(self, camera: Size) -> None:
         """Builds and checks the engine for a camera now, rather than on its first frame."""

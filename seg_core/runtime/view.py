@@ -8,6 +8,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from seg_core.media.encodings import REDUCTIONS
 from seg_core.media.images import resize
 from seg_core.media.sizes import Size
 from seg_core.model.folder import Model
@@ -63,6 +64,20 @@ class View:
         if self.mask:
             shown[self.mask.hidden_at(self.camera)] = 0
         return shown
+
+    @cached_property
+    def spare_reduction(self) -> int:
+        """By how much a decoder may shrink the frame, since the way to the network would halve it that often."""
+        if self.window.size != self.camera:
+            return 1
+        fitting = [
+            reduction
+            for reduction in REDUCTIONS
+            if all(side % reduction == 0 for side in self.camera)
+            if self.camera.width >= reduction * self.content.width
+            if self.camera.height >= reduction * self.content.height
+        ]
+        return max(fitting, default=1)
 
     def network_input(self, rgb: np.ndarray) -> np.ndarray:
         image = resize(self.window.of(rgb), self.content.size)

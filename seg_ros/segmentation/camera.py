@@ -29,21 +29,25 @@ UNKNOWN_LATENCY = "unknown: the stamps are zero, repeated or on another clock"
 
 class Arrival(NamedTuple):
     header: wire.Header
-    read: Callable[[], np.ndarray]
+    picture: camera_decoder.Decoded[Receipt]
     time: float
     age_seconds: float | None
 
 
 class Decoded(NamedTuple):
+    """`rgb` is `reduction` times smaller than the camera's `size`, as far as the `stream` and `topics` allow."""
+
     arrival: Arrival
-    header: wire.Header
+    stream: Stream
+    topics: list[str]
+    size: Size
+    reduction: int
     rgb: np.ndarray
     stage_ms: dict[str, float]
 
 
 class Submitted(NamedTuple):
     frame: Decoded
-    topics: list[str]
     in_flight: FrameInFlight
 
 
@@ -111,7 +115,7 @@ class Camera:
             age = max(age - (now - arrived), 0)
         if picture.problem:
             self._reject(picture.problem)
-        elif offer(self, Arrival(header, picture.read, arrived, age)):
+        elif offer(self, Arrival(header, picture, arrived, age)):
             self.statistics.dropped()
 
     def _reject(self, cause: str) -> None:
@@ -124,26 +128,31 @@ class Camera:
     def decode(self, arrival: Arrival) -> Decoded | None:
         """None for a frame that is rejected, also because the crop or the mask does not fit it."""
         began = time.monotonic()
+        stream = self.stream
+        topics = self._outputs.wanted_topics()
+        reducible = arrival.picture.reducible
         try:
-            rgb = arrival.read()
-            self.stream.view_of(size_of(rgb))
+            reduction = stream.reduction_for(reducible.size, outputs_for(topics)) if reducible else 1
+            rgb = reducible.read(reduction) if reducible else arrival.picture.read()
+            size = reducible.size if reducible else size_of(rgb)
+            stream.view_of(size)
         except SegError as error:
             self._reject(str(error))
             return None
         stage_ms = {"waiting": (began - arrival.time) * 1000, "decode": (time.monotonic() - began) * 1000}
-        return Decoded(arrival, arrival.header, rgb, stage_ms)
+        return Decoded(arrival, stream, topics, size, reduction, rgb, stage_ms)
 
     def submit(self, frame: Decoded, opacity: float, threshold: float) -> Submitted:
-        topics = self._outputs.wanted_topics()
-        return Submitted(frame, topics, self.stream.submit(frame.rgb, outputs_for(topics), opacity, threshold))
+        outputs = outputs_for(frame.topics)
+        return Submitted(frame, frame.stream.submit(frame.rgb, outputs, opacity, threshold, frame.reduction))
 
     def publish(self, submitted: Submitted) -> None:
         frame = submitted.frame
         result = submitted.in_flight.result()
         drawn = time.monotonic()
-        self._outputs.publish_images(submitted.topics, frame.header, result)
+        self._outputs.publish_images(frame.topics, frame.arrival.header, result)
         done = time.monotonic()
-        self._sight.note(result, frame.header.stamp_ns, done)
+        self._sight.note(result, frame.arrival.header.stamp_ns, done)
         stage_ms = {
             **frame.stage_ms,
             **result.stage_ms,

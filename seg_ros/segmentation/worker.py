@@ -7,7 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from time import monotonic
 
-from seg_core.media.sizes import size_of
 from seg_core.support.errors import SegError
 from seg_core.support.tuning import return_free_memory
 from seg_ros.segmentation.camera import Arrival, Camera, Decoded, Submitted
@@ -59,11 +58,11 @@ class Worker:
                 self.building = None
 
     def _submit(self, camera: Camera, frame: Decoded) -> Submitted:
-        size = size_of(frame.rgb)
+        size = frame.size
         try:
             if size != camera.size:
                 self.building = f"preparing the engine for {size}"
-                camera.stream.prepare(size)
+                frame.stream.prepare(size)
                 camera.size = size
                 return_free_memory()
                 self.building = None

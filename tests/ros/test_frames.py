@@ -16,7 +16,7 @@ from std_msgs.msg import Float32
 
 from cameras import ENCODINGS, GREY
 from cv_bridge_judge import judge
-from helpers import TINY_CLASSES, stripes
+from helpers import TINY_CLASSES, street, stripes
 from seg_core.media.encodings import decode_compressed
 from seg_core.media.images import encode_image
 from seg_ros.support import wire
@@ -91,6 +91,22 @@ def test_compressed_frames_on_the_resolved_name(ros, start):
     for stamp, suffix in enumerate(("jpg", "png"), 1):
         frame = stamped(CompressedImage(format=suffix, data=array.array("B", encode_image(RGB, f".{suffix}"))), stamp)
         assert np.array_equal(pixels(ros.answer(camera, frame, masks)), LABELS)
+
+
+def test_a_large_jpeg_gives_full_size_labels_with_and_without_the_overlay(ros, start):
+    start(model="", image_transport="compressed")
+    masks, camera = ros.collect(Image, "segmentation/labels"), ros.camera("image/compressed", CompressedImage)
+    rgb = street(2560, 1440)[0]
+
+    def frame(rgb, stamp):
+        return stamped(CompressedImage(format="jpeg", data=array.array("B", encode_image(rgb, ".jpg"))), stamp)
+
+    alone = pixels(ros.answer(camera, frame(rgb, 1), masks))
+    blind = pixels(ros.answer(camera, frame(0 * rgb, 2), masks))
+    assert alone.shape == blind.shape == (1440, 2560) and (blind == 255).all()
+    overlay = ros.answer(camera, frame(rgb, 3), ros.collect(Image, "segmentation/overlay"))
+    assert (overlay.width, overlay.height) == (2560, 1440)
+    assert (pixels(ros.answer(camera, frame(rgb, 4), masks)) == alone).mean() > 0.99
 
 
 def test_bad_frames_are_counted_and_logged_sparingly(ros, start):
