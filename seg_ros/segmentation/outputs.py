@@ -13,6 +13,7 @@ from std_msgs.msg import Float32
 from seg_core.media.images import encode_image
 from seg_core.runtime.request import OUTPUTS, Result
 from seg_ros.support import wire
+from seg_ros.support.events import PublisherEventCallbacks
 
 JPEG_OVERLAY = "overlay/compressed"
 GROUPS = "groups/"
@@ -39,7 +40,10 @@ class Outputs:
 
     def _publisher(self, kind: Any, topic: str, depth: int) -> Any:
         overrides = QoSOverridingOptions.with_default_policies()
-        return self._node.create_publisher(kind, topic, depth, qos_overriding_options=overrides)
+        # The executor would go through each publisher's two warning handlers for every frame. A subscriber that
+        # asks for more than we offer is still warned, by its own.
+        events = PublisherEventCallbacks(use_default_callbacks=False)
+        return self._node.create_publisher(kind, topic, depth, qos_overriding_options=overrides, event_callbacks=events)
 
     def close(self) -> None:
         for publisher in (*self._images.values(), *self._figures.values()):

@@ -12,11 +12,7 @@ from rclpy.qos import QoSPolicyKind, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from seg_core.support.errors import SegError
-
-try:
-    from rclpy.event_handler import SubscriptionEventCallbacks
-except ImportError:  # Its name on Humble.
-    from rclpy.qos_event import SubscriptionEventCallbacks
+from seg_ros.support.events import SubscriptionEventCallbacks
 
 # Deep enough that frames are dropped by us, who count them, rather than by DDS.
 DEPTH = 5
