@@ -1,6 +1,6 @@
 """One contender's median milliseconds for each call, as JSON. The release that it imports may be an earlier one.
 
-python benchmarks/library.py FRAMES.npy seg_ros CHECKOUT [MODEL], or FRAMES.npy ultralytics CHECKOUT EXPORT
+python benchmarks/library.py FRAMES.npy seg_ros CHECKOUT [MODEL], or FRAMES.npy ultralytics CHECKOUT EXPORT PRECISION
 """
 
 from __future__ import annotations
@@ -27,13 +27,13 @@ def milliseconds(run: Callable[[np.ndarray], object], frames: list[np.ndarray]) 
     return 1000 * median(times[len(frames) :])
 
 
-def main(frames_file: str, kind: str, checkout: str, model: str | None = None) -> dict[str, float]:
+def main(frames_file: str, kind: str, checkout: str, model: str | None = None, precision: str = "") -> dict[str, float]:
     sys.path.insert(0, checkout)
     frames = list(np.load(frames_file))
     if kind == "ultralytics":
         from benchmarks.peer import Peer
 
-        return {"overlay": milliseconds(Peer(Path(model or "")), frames)}
+        return {"overlay": milliseconds(Peer(Path(model or ""), precision), frames)}
     from seg_core import Segmenter
 
     segmenter = Segmenter(model, backend="openvino")

@@ -15,9 +15,11 @@ AT_30_HZ = [
     Scenario(SMALL, 30),
     Scenario(HD, 30),
     Scenario(HD, 30, jpeg=True),
+    Scenario(HD, 30, jpeg=True, overlay=False),
     Scenario(Size(2048, 1024), 30),
     Scenario(HD, 30, cameras=4),
     Scenario(Size(3840, 2160), 30),
+    Scenario(Size(3840, 2160), 30, jpeg=True, overlay=False),
 ]
 OVERLOADED = Scenario(SMALL, 600)
 HEADING = "| camera | FPS | returned | p50 ms | p99 ms | CPU % | MB | first mask s |\n" + "|---" * 8 + "|"

@@ -37,8 +37,22 @@ def export(folder: Path, size: Size) -> tuple[Path, Path]:
     return Path(openvino), Path(onnx)
 
 
+def _hold_openvino_to_fp32() -> None:
+    """Its predictor has no setting for that."""
+    import openvino
+
+    usual = openvino.Core.compile_model
+
+    def in_fp32(core: Any, model: Any, device_name: str, config: dict[str, Any]) -> Any:
+        return usual(core, model, device_name, {**config, "INFERENCE_PRECISION_HINT": "f32"})
+
+    openvino.Core.compile_model = in_fp32
+
+
 class Peer:
-    def __init__(self, export: Path) -> None:
+    def __init__(self, export: Path, precision: str) -> None:
+        if precision == "fp32":
+            _hold_openvino_to_fp32()
         self._model = _yolo(str(export))
 
     def __call__(self, rgb: np.ndarray) -> dict[str, np.ndarray]:

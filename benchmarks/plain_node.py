@@ -1,6 +1,6 @@
 """The nodes that ours is held against: one that computes nothing, and the one that people write around Ultralytics.
 
-Both have our DDS profile and process settings. python -m benchmarks.plain_node [ULTRALYTICS_EXPORT]
+Both have our DDS profile and process settings. python -m benchmarks.plain_node [ULTRALYTICS_EXPORT PRECISION]
 """
 
 from __future__ import annotations
@@ -39,14 +39,14 @@ def label(publishers: dict[str, Any], peer: Peer, message: Image) -> None:
         publishers[name].publish(image)
 
 
-def main(export: str | None = None) -> None:
+def main(export: str | None = None, precision: str = "") -> None:
     process = Process()
     process.end_on_signals()
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     node = rclpy.create_node("segmentation")
     publishers = {name: node.create_publisher(Image, f"~/{name}", QUEUE) for name in ("labels", "overlay")}
     if export:
-        peer = Peer(Path(export))
+        peer = Peer(Path(export), precision)
         node.create_subscription(Image, "image", partial(label, publishers, peer), QUEUE)
     else:
         node.create_subscription(Image, "image", partial(echo, publishers), QUEUE, raw=True)

@@ -1,6 +1,6 @@
 """Ours beside what a user might pick instead, at 1280x720 with labels and overlay. Each figure is a median of rounds.
 
-python -m benchmarks.rivals --source VIDEO [--release CHECKOUT] [--ultralytics]
+python -m benchmarks.rivals --source VIDEO [--release CHECKOUT] [--ultralytics default|fp32]...
 """
 
 from __future__ import annotations
@@ -57,10 +57,12 @@ def time_nodes(contenders: dict[str, list[str]], source: str, rounds: int) -> No
 @click.command(help=__doc__)
 @click.option("--source", default="", help="A folder or video to take frames from.  [default: drawn ones]")
 @click.option("--release", type=click.Path(exists=True, resolve_path=True), help="A checkout of an earlier release.")
-@click.option("--ultralytics", is_flag=True, help="It must be installed.")
+@click.option(
+    "--ultralytics", multiple=True, type=click.Choice(["default", "fp32"]), help="Its precisions, if installed."
+)
 @click.option("--rounds", default=3)
 @click.option("--only", type=click.Choice(["library", "nodes"]))
-def main(source: str, release: str | None, ultralytics: bool, rounds: int, only: str | None) -> None:
+def main(source: str, release: str | None, ultralytics: tuple[str, ...], rounds: int, only: str | None) -> None:
     keep_to_loopback()
     size = load_model().input_size_for(CAMERA)
     processor = [openvino.Core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "INFERENCE_PRECISION_HINT")]
@@ -77,9 +79,10 @@ def main(source: str, release: str | None, ultralytics: bool, rounds: int, only:
             export, onnx = peer.export(folder, size)
             command = [sys.executable, "-m", "seg_core", "import", str(onnx), "--out", str(folder / "imported")]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-            libraries["Ultralytics"] = ["ultralytics", str(ROOT), str(export)]
             libraries["its network, imported"] = ["seg_ros", str(ROOT), str(folder / "imported")]
-            nodes["Ultralytics"] = ["-m", "benchmarks.plain_node", str(export)]
+            for precision in ultralytics:
+                libraries[f"Ultralytics, {precision}"] = ["ultralytics", str(ROOT), str(export), precision]
+            nodes[f"Ultralytics, {ultralytics[0]}"] = ["-m", "benchmarks.plain_node", str(export), ultralytics[0]]
         if only != "nodes":
             np.save(folder / "frames.npy", camera_frames(source, CAMERA))
             time_libraries(libraries, folder / "frames.npy", rounds)

@@ -32,9 +32,11 @@ class Scenario(NamedTuple):
     jpeg: bool = False
     cameras: int = 1
     growth: float = 1.0
+    overlay: bool = True
 
     def __str__(self) -> str:
-        return f"{f'{self.cameras} x ' * (self.cameras > 1)}{self.size}{' JPEG' * self.jpeg} at {self.hertz:.0f} Hz"
+        kind = " JPEG" * self.jpeg + " to labels alone" * (not self.overlay)
+        return f"{f'{self.cameras} x ' * (self.cameras > 1)}{self.size}{kind} at {self.hertz:.0f} Hz"
 
     @property
     def prefixes(self) -> list[str]:
@@ -82,13 +84,14 @@ class Trial:
 
 
 class Viewer:
-    def __init__(self, prefixes: list[str]) -> None:
+    def __init__(self, prefixes: list[str], overlay: bool) -> None:
+        self._topics = ("labels", "overlay") if overlay else ("labels",)
         self.node, self.trial = rclpy.create_node("viewer"), Trial()
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
         self._halves: set[tuple[str, wire.Header]] = set()
         for prefix in prefixes:
-            for name in ("labels", "overlay"):
+            for name in self._topics:
                 self.node.create_subscription(
                     Image, f"segmentation/{prefix}{name}", partial(self._on_image, prefix), 10, raw=True
                 )
@@ -101,7 +104,8 @@ class Viewer:
 
     def _on_image(self, camera: str, message: bytes) -> None:
         header = wire.read_header(message)
-        self._halves ^= {(camera, header)}
+        if len(self._topics) > 1:
+            self._halves ^= {(camera, header)}
         if (camera, header) not in self._halves:
             latency_ms = (time.time_ns() - header.stamp_ns) / 1e6
             self.trial.arrivals.append(Arrival(camera, int(header.frame_id), time.monotonic(), latency_ms))
@@ -121,7 +125,7 @@ def our_node(scenario: Scenario) -> list[str]:
 
 def run_trial(scenario: Scenario, source: str, seconds: float, command: list[str] | None = None) -> Trial:
     """`command` has Python's arguments for a node other than ours."""
-    viewer = Viewer(scenario.prefixes)
+    viewer = Viewer(scenario.prefixes, scenario.overlay)
     trial = viewer.trial
     camera_arguments = json.dumps(
         [source, scenario.size, scenario.hertz, scenario.jpeg, scenario.growth, scenario.prefixes]
