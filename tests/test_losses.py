@@ -3,11 +3,11 @@ import torch
 from torch.nn import functional
 
 from seg_core.networks.blocks import Outputs
-from seg_core.training.losses import cross_entropy, label_edges, loss_terms, missed_overlap
+from seg_core.training.losses import cross_entropy, label_edges, loss_terms, missed_overlap, pixel_weights
 from seg_core.training.optimisers import orthogonalise, rate_factor
 from seg_core.training.recipe import Loss, Optimiser
 
-FULL = Loss(ohem=True, overlap=1, boundary=20, boundary_pixels=1)
+FULL = Loss(ohem=True, overlap=1, boundary=20, boundary_pixels=1, small_objects=0.5)
 
 
 @pytest.fixture(autouse=True)
@@ -23,21 +23,32 @@ def test_weighted_cross_entropy_is_torchs():
     logits, labels, weights = torch.randn(2, 3, 8, 8), torch.randint(3, (2, 8, 8)), torch.tensor([1.0, 2, 5])
     labels[0, :3] = 255
     expected = functional.cross_entropy(logits, labels, weights, ignore_index=255)
-    torch.testing.assert_close(cross_entropy(logits, labels, weights), expected)
+    torch.testing.assert_close(cross_entropy(logits, labels, weights[labels.clamp(max=2)]), expected)
 
 
 @pytest.mark.parametrize(("minimum", "kept"), [(1, 2), (3, 3), (99, 4)])
 def test_ohem_keeps_the_hard_pixels_and_at_least_a_minimum(minimum, kept):
     right = torch.tensor([0.2, 0.8, 0.95, 0.99])
     logits = torch.stack([right, 1 - right]).log().view(1, 2, 1, 4)
-    loss = cross_entropy(logits, torch.zeros(1, 1, 4).long(), torch.ones(2), (0.9, minimum))
+    loss = cross_entropy(logits, torch.zeros(1, 1, 4).long(), torch.ones(1, 1, 4), (0.9, minimum))
     torch.testing.assert_close(loss, -right[:kept].log().mean())
 
 
 def test_overlap_of_sure_predictions_is_the_mean_iou_of_the_classes_present():
     labels, predicted = torch.tensor([[[0, 0, 0, 1, 255]]]), torch.tensor([[[0, 0, 1, 1, 2]]])
     logits = 50.0 * functional.one_hot(predicted, 3).permute(0, 3, 1, 2)
-    assert missed_overlap(logits, labels).item() == pytest.approx(1 - (2 / 3 + 1 / 2) / 2)
+    assert missed_overlap(logits, labels, (labels != 255).float()).item() == pytest.approx(1 - (2 / 3 + 1 / 2) / 2)
+
+
+def test_a_small_object_weighs_by_its_share_of_the_labelled_neighbours():
+    labels = torch.zeros(2, 80, 150).long()
+    labels[1, 16:24, 16:24] = 1
+    labels[1, :16, :48] = 255
+    labels[1, :, 96:] = 1
+    weights = pixel_weights(labels, 2, Loss(small_objects=0.5))
+    assert weights[1, 20, 20].item() == pytest.approx((32 * 48 / 64) ** 0.5)
+    assert weights[1, 40, 149] == 1 and (weights[0] == 1).all() and (weights[1, :16, :48] == 0).all()
+    assert (pixel_weights(labels, 2, Loss()) == (labels != 255)).all()
 
 
 def test_edges_are_four_pixels_wide():

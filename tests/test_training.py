@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import re
@@ -8,6 +9,7 @@ import time
 from typing import get_args, get_origin
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -26,7 +28,7 @@ from seg_core.training.hardware import avoid_bad_bf16_kernels
 from seg_core.training.optimisers import create_optimiser
 from seg_core.training.recipe import Optimiser, Recipe, load_recipe
 from seg_core.training.segmentation import Segmentation
-from seg_core.training.starting_weights import load_starting_weights
+from seg_core.training.starting_weights import load_starting_weights, move_towards_start
 
 RECIPES = ROOT / "config/recipes"
 SMALL = ["batch_size=2", "augment.crop=64x64", "input_size=96x64", "machine.workers=0", "machine.accelerator=cpu"]
@@ -82,7 +84,6 @@ def test_fine_tuning_to_new_classes_leaves_a_deployable_model(seg, refused, tmp_
         write_image(data / f"images/{index}.png", rgb)
         write_image(data / f"labels/{index}.png", np.minimum(labels, 2) + (labels == 3))
     (data / "classes.yaml").write_text("[above, walls, things, below]")
-    # Batch norm needs more than the usual test's two tiny crops to learn statistics that hold for whole frames.
     settings = ("batch_size=8", "input_size=192x128", "augment.crop=192x128", "augment.scale=[1, 1.2]")
     arguments = command("finetune", data, out, "steps=50", "optimiser.warmup_steps=0", *settings)
     seg(*arguments)
@@ -90,6 +91,9 @@ def test_fine_tuning_to_new_classes_leaves_a_deployable_model(seg, refused, tmp_
     assert scores["pa"] > 75 and "int8" in scores["backend"]
     assert load_model(out).class_names == ["above", "walls", "things", "below"]
     assert "finished model" in refused(*arguments)
+    before, after = (load_file(folder / "weights.safetensors") for folder in (BUNDLED_MODEL, out))
+    statistics = [name for name in before if ".running_" in name]
+    assert statistics and all(torch.equal(before[name].float(), after[name]) for name in statistics)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(seg, refused, no_export, tmp_path):
@@ -116,7 +120,7 @@ def test_two_processes_train_and_score_as_one(seg, no_export, tmp_path):
     # Three validation frames that differ, so that counting one twice would show.
     data_sets.write_mask(data / "labels/14.png", (2, 2, 1))
     overrides = ("steps=1", "batch_size=4", "optimiser={name: sgd, learning_rate: 0.01}", "loss.class_weights=false")
-    overrides += ("augment.scale=[1, 1]", "export.int8=false")
+    overrides += ("augment.scale=[1, 1]", "export.int8=false", "freeze_batch_norm=false")
     assert in_a_process(command("finetune", data, tmp_path / "two", *overrides, "machine.devices=2")).wait(300) == 0
     seg(*command("finetune", data, tmp_path / "one", *overrides))
     one, two = (read_checkpoint(tmp_path / name / "checkpoint.ckpt")["state_dict"] for name in ("one", "two"))
@@ -125,6 +129,26 @@ def test_two_processes_train_and_score_as_one(seg, no_export, tmp_path):
         assert relative_error(two[f"network.{name}"] - start[name], one[f"network.{name}"] - start[name]) < 0.05
     scored = json.loads(seg("eval", "--model", tmp_path / "two", "--data", data, "--json"))["miou"]
     assert load_model(tmp_path / "two").info.scores["val_miou"] == pytest.approx(scored, abs=0.05)
+
+
+def test_sigterm_ends_every_process_of_a_run(tmp_path):
+    overrides = ("steps=100000", "machine.checkpoint_every=2", "machine.devices=2")
+    process = in_a_process(command("finetune", data_sets.own_folder(tmp_path / "data"), tmp_path / "run", *overrides))
+    while not (tmp_path / "run/checkpoint.ckpt").exists() and process.poll() is None:
+        time.sleep(0.02)
+    others = psutil.Process(process.pid).children()
+    process.terminate()
+    try:
+        assert others and process.wait(60) == -signal.SIGTERM
+        assert all(other.status() == psutil.STATUS_ZOMBIE for other in psutil.wait_procs(others, 60)[1])
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_a_weight_for_an_unknown_class_is_refused(refused, tmp_path):
+    arguments = command("finetune", data_sets.own_folder(tmp_path / "data"), tmp_path / "run")
+    assert "'lorry' is not one of the classes" in refused(*arguments, "loss.class_weights={lorry: 2}")
 
 
 def test_pretraining_starts_segmentation(seg, tmp_path):
@@ -141,6 +165,17 @@ def test_classes_that_stay_keep_their_outputs():
     load_starting_weights(network, "bundled", ["mud", "car"])
     stored = load_file(BUNDLED_MODEL / "weights.safetensors")["score.bias"]
     assert network.score.bias[1] == stored[CAMVID.names.index("car")]
+
+
+def test_final_weights_move_back_towards_the_start_except_those_of_new_classes():
+    network = create_network("sanet-lite", 2)
+    trained = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+    move_towards_start(network, "bundled", ["car", "cone"], 0.25)
+    start, moved = load_file(BUNDLED_MODEL / "weights.safetensors"), network.state_dict()
+    expected = 0.75 * trained["mix_8.0.weight"] + 0.25 * start["mix_8.0.weight"].float()
+    torch.testing.assert_close(moved["mix_8.0.weight"], expected)
+    car = 0.75 * trained["score.bias"][0] + 0.25 * start["score.bias"][CAMVID.names.index("car")]
+    torch.testing.assert_close(moved["score.bias"], torch.stack([car, trained["score.bias"][1]]))
 
 
 def test_an_encoder_has_its_own_learning_rate():

@@ -59,7 +59,7 @@ class Adaptation:
 
 
 def _recipe(adaptation: Adaptation, model: Model, labelled: str) -> Recipe:
-    """That of fine-tuning, but gentler, since the classes stay and the labels are a model's."""
+    """That of fine-tuning, held back from learning its few frames by heart."""
     size = model.info.input_size
     crop = fit_pixel_count(Size(10, 7), Size(size.width * 2 // 3, size.height * 2 // 3), model.info.size_multiple)
     overrides = {
@@ -68,9 +68,16 @@ def _recipe(adaptation: Adaptation, model: Model, labelled: str) -> Recipe:
         "data": [{"layout": "folder", "root": labelled, "train": "all", "val": None}],
         "input_size": str(size),
         "augment.crop": str(crop),
-        "augment.scale": [0.8, 1.3],
-        "optimiser.learning_rate": 6e-4,
-        "optimiser.encoder_learning_rate": 3e-4,
+        "augment.scale": [0.6, 1.6],
+        "augment.color": 0.5,
+        "augment.rotation": 5,
+        "augment.rare_crops": 0.5,
+        "keep_of_start": 0.3,
+        "loss.class_weights": False,
+        "loss.small_objects": 0.5,
+        "loss.auxiliary": 0,
+        "optimiser.learning_rate": 1e-3,
+        "optimiser.encoder_learning_rate": 6e-4,
         "optimiser.warmup_steps": adaptation.steps // 20,
         "steps": adaptation.steps,
         "machine.checkpoint_every": 100,

@@ -13,26 +13,55 @@ from seg_core.networks.blocks import Outputs, resize_like
 from seg_core.training.recipe import Loss
 
 BOUNDARY_CONFIDENCE = 0.8
+NEIGHBOURHOOD_CELL_PIXELS = 16
+LEAST_LOCAL_SHARE = 1 / 64
+
+
+def local_shares(labels: Tensor, classes: int, cell: int) -> Tensor:
+    """For each pixel, its own class's share of the labelled ones in the 3x3 cells around it."""
+    images, height, width = labels.shape
+    rows = torch.arange(height, device=labels.device) // cell
+    columns = torch.arange(width, device=labels.device) // cell
+    # Unlabelled pixels are counted in a channel of their own, after the classes.
+    shape = (images, classes + 1, math.ceil(height / cell), math.ceil(width / cell))
+    planes = torch.arange(images, device=labels.device)[:, None, None] * shape[1] + labels.clamp(max=classes)
+    places = (planes * shape[2] + rows[:, None]) * shape[3] + columns
+    counts = torch.bincount(places.flatten(), minlength=math.prod(shape)).view(shape).float()
+    around = functional.avg_pool2d(counts, 3, 1, 1, divisor_override=1)
+    return (around / around[:, :classes].sum(1, keepdim=True).clamp(min=1)).take(places)
+
+
+def pixel_weights(labels: Tensor, classes: int, settings: Loss) -> Tensor:
+    """0 where unlabelled. Else 1, or with `small_objects` more where few of the neighbours are of the same class."""
+    weights = (labels != UNLABELLED).float()
+    if settings.small_objects:
+        shares = local_shares(labels, classes, max(NEIGHBOURHOOD_CELL_PIXELS // settings.stride, 1))
+        weights *= shares.clamp(min=LEAST_LOCAL_SHARE) ** -settings.small_objects
+    return weights
 
 
 def cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor, hardest: tuple[float, int] | None = None) -> Tensor:
-    """With `hardest`, OHEM: only pixels whose true class is under that probability, and at least that many."""
+    """`weights` are each pixel's.
+
+    With `hardest`, OHEM: only pixels whose true class is under that probability, and at least that many.
+    """
     losses = functional.cross_entropy(logits, labels, ignore_index=UNLABELLED, reduction="none")
     kept = labels != UNLABELLED
     if hardest is not None:
         probability, minimum = hardest
         easiest_kept = losses.detach().flatten().topk(min(minimum, losses.numel()), sorted=False).values.min()
         kept = kept & (losses >= easiest_kept.clamp(max=-math.log(max(probability, 1e-9))))
-    pixel_weights = weights[labels.clamp(max=len(weights) - 1)] * kept
-    return (losses * pixel_weights).sum() / pixel_weights.sum().clamp(min=1e-6)
+    weights = weights * kept
+    return (losses * weights).sum() / weights.sum().clamp(min=1e-6)
 
 
-def missed_overlap(logits: Tensor, labels: Tensor) -> Tensor:
+def missed_overlap(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
     """One minus the soft IoU of the classes that are present, each of which counts the same, as in mIoU."""
-    labelled, classes = labels != UNLABELLED, logits.shape[1]
-    probabilities, ids = logits.softmax(1) * labelled[:, None], labels * labelled
-    shared = logits.new_zeros(classes).index_add(0, ids.flatten(), probabilities.gather(1, ids[:, None]).flatten())
-    true = torch.bincount(labels[labelled], minlength=classes)
+    ids = labels * (labels != UNLABELLED)
+    probabilities = logits.softmax(1) * weights[:, None]
+    zeros = logits.new_zeros(logits.shape[1])
+    shared = zeros.index_add(0, ids.flatten(), probabilities.gather(1, ids[:, None]).flatten())
+    true = zeros.index_add(0, ids.flatten(), weights.flatten())
     missed = 1 - shared / (probabilities.sum((0, 2, 3)) + true - shared).clamp(min=1)
     return (missed * (true > 0)).sum() / (true > 0).sum().clamp(min=1)
 
@@ -62,18 +91,18 @@ def loss_terms(outputs: Outputs, labels: Tensor, settings: Loss, class_weights: 
         return resize_like(logits.float().contiguous(), targets[:, None])
 
     logits = enlarged(outputs.logits)
-    terms = {"main": cross_entropy(logits, targets, class_weights, hardest)}
+    by_size = pixel_weights(targets, len(class_weights), settings)
+    weights = by_size * class_weights[targets.clamp(max=len(class_weights) - 1)]
+    terms = {"main": cross_entropy(logits, targets, weights, hardest)}
     if settings.overlap:
-        terms["overlap"] = settings.overlap * missed_overlap(logits, targets)
+        terms["overlap"] = settings.overlap * missed_overlap(logits, targets, by_size)
     if settings.auxiliary:
-        terms["auxiliary"] = settings.auxiliary * cross_entropy(enlarged(outputs.auxiliary), targets, class_weights)
+        terms["auxiliary"] = settings.auxiliary * cross_entropy(enlarged(outputs.auxiliary), targets, weights)
     if settings.boundary and outputs.boundary is not None:
         boundary = enlarged(outputs.boundary)[:, 0]
         edges = label_edges(labels)[sampled]
         terms["boundary"] = settings.boundary * balanced_binary_cross_entropy(boundary, edges, targets != UNLABELLED)
         if settings.boundary_pixels:
             on_boundary = targets.masked_fill(boundary.sigmoid() <= BOUNDARY_CONFIDENCE, UNLABELLED)
-            terms["boundary_pixels"] = settings.boundary_pixels * cross_entropy(
-                logits, on_boundary, class_weights, hardest
-            )
+            terms["boundary_pixels"] = settings.boundary_pixels * cross_entropy(logits, on_boundary, weights, hardest)
     return terms

@@ -58,7 +58,8 @@ class Loss(Settings):
     boundary: NonNegativeFloat = 0
     boundary_pixels: NonNegativeFloat = 0
     overlap: NonNegativeFloat = 0
-    class_weights: bool = False
+    class_weights: bool | dict[str, PositiveFloat] = False
+    small_objects: Share = 0
     stride: PositiveInt = 1
 
 
@@ -98,6 +99,8 @@ class Recipe(Settings):
     description: str = ""
     network: NetworkChoice = NetworkChoice()
     start_from: str | None = None
+    freeze_batch_norm: bool = False
+    keep_of_start: float = Field(default=0, ge=0, lt=1)
     classes: str | None = None
     data: list[DataSource] = Field(default=[DataSource()], min_length=1)
     unlabelled: list[UnlabelledSource] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import signal
 import sys
 import threading
 import warnings
@@ -40,6 +41,14 @@ class _Checkpointing(lightning.Callback):
         if not all(weight.isfinite().all() for weight in task.parameters()):
             raise SegError(f"training diverged before step {trainer.global_step}; lower optimiser.learning_rate")
         trainer.save_checkpoint(self.path, weights_only=False)
+
+
+class _EndingOnSigterm(lightning.Callback):
+    """Lightning's own handler deadlocks several processes, and ends a single one as if it had succeeded."""
+
+    def on_train_start(self, trainer: lightning.Trainer, task: lightning.LightningModule) -> None:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 class _StepsBar(TQDMProgressBar):
@@ -108,6 +117,7 @@ def _train(recipe: Recipe, data: Path, out: Path) -> None:
         plugins=[AtomicCheckpoints(), *([SyncBatchNorm()] if distributed else [])],
         callbacks=[
             _Checkpointing(out / CHECKPOINT_FILE),
+            _EndingOnSigterm(),
             LearningRateMonitor("step"),
             _StepsBar(refresh_rate=1 if sys.stdout.isatty() else 50),
         ],
@@ -129,6 +139,7 @@ def _train(recipe: Recipe, data: Path, out: Path) -> None:
     except SegError as error:
         # torch puts a loader process's traceback in front of its message.
         raise SegError(str(error).rpartition("SegError: ")[2]) from None
+    task.finish()
     if len(task.held_out):
         trainer.validate(task, verbose=False)
     if trainer.is_global_zero:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ from seg_core.training.crops import Crops
 from seg_core.training.losses import loss_terms
 from seg_core.training.recipe import DataSource, Recipe, start_folder
 from seg_core.training.scenes import record_scenes
-from seg_core.training.starting_weights import starting_network
+from seg_core.training.starting_weights import move_towards_start, starting_network
 from seg_core.training.task import Task
 from seg_core.training.teacher.unlabelled import LABELLED_FOLDER, model_labelled_sets
 
@@ -34,6 +35,14 @@ def _open(source: DataSource, split: str, data: Path) -> LabelledFrames:
     return open_dataset(
         root, split, source.layout, root / classes if classes and classes not in LABEL_SETS else classes
     )
+
+
+def _named_weights(recipe: Recipe, names: Sequence[str]) -> np.ndarray:
+    given = recipe.loss.class_weights if isinstance(recipe.loss.class_weights, dict) else {}
+    for name in given:
+        if name not in names:
+            raise SegError(f"loss.class_weights: '{name}' is not one of the classes {', '.join(names)}")
+    return np.array([given.get(name, 1.0) for name in names])
 
 
 class HeldOutFrames:
@@ -59,6 +68,7 @@ class Segmentation(Task):
         trained = [(source, _open(source, source.train, data)) for source in recipe.data if source.train]
         label_set = load_label_set(recipe.classes, data) if recipe.classes else trained[0][1].label_set
         names = label_set.names
+        named_weights = _named_weights(recipe, names)
         network = starting_network(recipe, names, resuming)
         sets = [frames.in_classes(names, source.map) for source, frames in trained]
         info = ModelInfo(
@@ -90,7 +100,7 @@ class Segmentation(Task):
         super().__init__(recipe, network, crops, sum(map(len, sets)), HeldOutFrames(held_out, model))
         self.model = model
         self.score_names = ["val_miou"] if len(validated) == 1 else [f"val_miou/{s.root}" for s in validated]
-        weights = 1 / np.log(1.1 + crops.frequencies) if recipe.loss.class_weights else np.ones(len(names))
+        weights = 1 / np.log(1.1 + crops.frequencies) if recipe.loss.class_weights is True else named_weights
         self.register_buffer("class_weights", torch.tensor(weights, dtype=torch.float32), persistent=False)
 
     def normalised(self, images: Tensor) -> Tensor:
@@ -122,6 +132,11 @@ class Segmentation(Task):
     def on_validation_epoch_end(self) -> None:
         confusions = self.summed_over_processes(torch.from_numpy(self.confusions)).numpy()
         self.report({name: Scores(matrix).miou for name, matrix in zip(self.score_names, confusions, strict=True)})
+
+    def finish(self) -> None:
+        recipe = self.recipe
+        if recipe.start_from and recipe.keep_of_start:
+            move_towards_start(self.network, recipe.start_from, self.model.class_names, recipe.keep_of_start)
 
     def save(self, folder: Path) -> None:
         model = Model(folder, self.model.info.model_copy(update={"scores": self.scores}))

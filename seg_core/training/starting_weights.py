@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
+
+import torch
 
 from seg_core.model.folder import INFO_FILE, WEIGHTS_FILE, load_model
 from seg_core.networks.blocks import Network
@@ -34,6 +37,16 @@ def load_starting_weights(network: Network, start_from: str, class_names: Sequen
             own[key].copy_(stored[key])
         elif not key.startswith(REPLACEABLE_PARTS):
             raise SegError(f"start_from: {folder} holds another network than the recipe's (they differ at {key})")
+
+
+@torch.no_grad()
+def move_towards_start(network: Network, start_from: str, class_names: Sequence[str], share: float) -> None:
+    """Part of the way back keeps nearly all that fine-tuning gained, and restores much of what it forgot."""
+    start = copy.deepcopy(network)
+    load_starting_weights(start, start_from, class_names)
+    for own, earlier in zip(network.state_dict().values(), start.state_dict().values(), strict=True):
+        if own.is_floating_point():
+            own.lerp_(earlier, share)
 
 
 def _check_same_network(start_from: str, name: str) -> None:

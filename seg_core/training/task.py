@@ -8,7 +8,7 @@ from typing import Any
 
 import lightning
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from seg_core.networks.blocks import Network
@@ -29,6 +29,9 @@ class Task(lightning.LightningModule):
         self.total_steps = recipe.total_steps(frames)
         self.scores: dict[str, float] = {}
 
+    def finish(self) -> None:
+        """After the last step and its checkpoint, and before the last validation."""
+
     def save(self, folder: Path) -> None:
         raise NotImplementedError
 
@@ -37,6 +40,13 @@ class Task(lightning.LightningModule):
         optimiser = create_optimiser(self, settings, self.network.encoder_parameters())
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: rate_factor(step, total, settings))
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def on_train_epoch_start(self) -> None:
+        if not (self.recipe.freeze_batch_norm and self.recipe.start_from):
+            return
+        for layer in self.network.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.eval()
 
     def train_dataloader(self) -> DataLoader[Any]:
         batch, processes = self.recipe.batch_size, self.trainer.world_size
