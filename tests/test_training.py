@@ -115,6 +115,14 @@ def test_a_killed_run_resumes_to_the_same_weights(seg, refused, no_export, tmp_p
     assert read_checkpoint(tmp_path / "whole/checkpoint.ckpt")["global_step"] == 12
 
 
+def test_a_run_is_finished_from_its_checkpoint_alone_when_its_recipe_has_changed(seg, refused, no_export, tmp_path):
+    data, out = data_sets.own_folder(tmp_path / "data"), tmp_path / "run"
+    seg(*command("finetune", data, out, "steps=2", "loss.overlap=0.1"))
+    checkpoint = out / "checkpoint.ckpt"
+    assert f"seg train {checkpoint}" in refused(*command("finetune", data, out, "steps=2"))
+    assert "step 2: val_miou" in seg("train", checkpoint, "--data", data, "--out", out)
+
+
 def test_two_processes_train_and_score_as_one(seg, no_export, tmp_path):
     data = data_sets.own_folder(tmp_path / "data", count=15)
     # Three validation frames that differ, so that counting one twice would show.

@@ -4,7 +4,7 @@ start_from: bundled
 freeze_batch_norm: true
 input_size: 544x320
 augment: {crop: 320x224, scale: [0.7, 1.5], color: 0.3, rare_crops: 0.3}
-loss: {auxiliary: 0.3, overlap: 0.7, class_weights: true, stride: 2}
+loss: {auxiliary: 0, overlap: 0.7, class_weights: true, stride: 2}
 optimiser:
   name: muon
   learning_rate: 1.5e-3

@@ -7,7 +7,6 @@ import click
 from seg_core.cli import options
 from seg_core.support.errors import SegError
 from seg_core.support.shipped import recipe_folder
-from seg_core.support.tuning import tune_for_streaming
 
 RECIPES = {path.stem: path for path in sorted(recipe_folder().glob("*.yaml"))}
 
@@ -25,10 +24,14 @@ def command(recipe: Path, overrides: tuple[str, ...], data: Path, out: Path) -> 
         if str(recipe) not in RECIPES:
             raise SegError(f"{recipe} is no file, nor one of the recipes {', '.join(RECIPES)}")
         recipe = RECIPES[str(recipe)]
-    tune_for_streaming()
-    from seg_core.training.recipe import load_recipe
+    if recipe.suffix == ".ckpt":
+        from seg_core.training.checkpoints import stored_recipe
 
-    settings = load_recipe(recipe, overrides)
+        settings = stored_recipe(recipe, overrides)
+    else:
+        from seg_core.training.recipe import load_recipe
+
+        settings = load_recipe(recipe, overrides)
 
     from seg_core.training.run import train
 

@@ -75,7 +75,6 @@ def _recipe(adaptation: Adaptation, model: Model, labelled: str) -> Recipe:
         "keep_of_start": 0.3,
         "loss.class_weights": False,
         "loss.small_objects": 0.5,
-        "loss.auxiliary": 0,
         "optimiser.learning_rate": 1e-3,
         "optimiser.encoder_learning_rate": 6e-4,
         "optimiser.warmup_steps": adaptation.steps // 20,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,7 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from seg_core.networks.weights import refuse_unsafe_unpickling
 from seg_core.support.errors import SegError, first_line
 from seg_core.support.files import write_atomically
-from seg_core.support.settings import validate
-from seg_core.training.recipe import Recipe
+from seg_core.training.recipe import Recipe, recipe_of
 
 CHECKPOINT_FILE = "checkpoint.ckpt"
 FORMAT_VERSION = 1
@@ -35,12 +35,19 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     return checkpoint
 
 
+def stored_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
+    return recipe_of(read_checkpoint(path)["seg_ros"]["recipe"], path, overrides)
+
+
 def check_same_recipe(path: Path, recipe: Recipe) -> None:
-    stored = validate(Recipe, read_checkpoint(path)["seg_ros"]["recipe"], path)
+    stored = stored_recipe(path)
     free = {"machine", "export", "description"}
     changed = [key for key in Recipe.model_fields if key not in free and getattr(stored, key) != getattr(recipe, key)]
     if changed:
-        raise SegError(f"{path.parent} holds a run whose recipe differs in {', '.join(changed)}; choose another --out")
+        raise SegError(
+            f"{path.parent} holds a run whose recipe differs in {', '.join(changed)}; "
+            f"choose another --out, or finish that run by giving seg train {path} as its recipe"
+        )
 
 
 class AtomicCheckpoints(TorchCheckpointIO):

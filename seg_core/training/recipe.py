@@ -177,6 +177,10 @@ def load_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
     if not isinstance(values, dict):
         raise SegError(f"{path} is not a recipe: it should hold keys such as network, data and steps")
     values.setdefault("data", [{}])
+    return recipe_of(values, path, overrides)
+
+
+def recipe_of(values: dict[str, Any], path: Path, overrides: Sequence[str] = ()) -> Recipe:
     for assignment in overrides:
         _override(values, assignment)
     return _with_network_of_start(validate(Recipe, values, path))
