@@ -8,7 +8,7 @@ import click
 
 from seg_core.cli import adapt, bench, build, doctor, evaluate, export, importing, pick, predict, train
 from seg_core.support.errors import SegError, describe
-from seg_core.support.tuning import quieten_image_libraries
+from seg_core.support.tuning import tune_for_streaming
 
 
 @click.group(
@@ -24,7 +24,7 @@ def seg() -> None:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    quieten_image_libraries()
+    tune_for_streaming()
     try:
         return seg.main(arguments, "seg", standalone_mode=False) or 0
     except click.Abort:

@@ -7,7 +7,6 @@ import click
 
 from seg_core.cli import options
 from seg_core.cli.stream_options import mounting_options
-from seg_core.support.tuning import tune_for_streaming
 
 
 @click.command("adapt", epilog="Example: seg adapt my_bag --mask bonnet.png --out my_model")
@@ -22,7 +21,6 @@ def command(
     source: Path, out: Path, topic: str | None, model: Path | None, frames: int, steps: int, **mounting: Any
 ) -> None:
     """Fit a model to a folder, video or bag of your own camera, without labels; or resume the run in OUT."""
-    tune_for_streaming()
     from seg_core.training.adapting import PICTURES_FOLDER, Adaptation, adapt
 
     adapt(Adaptation(source, topic, model, mounting, frames, steps), out)

@@ -6,7 +6,6 @@ import click
 
 from seg_core.cli import options
 from seg_core.support.errors import SegError, describe
-from seg_core.support.tuning import tune_for_streaming
 
 if TYPE_CHECKING:
     from seg_core.evaluation.timing import Timing
@@ -26,7 +25,6 @@ def _row(name: object, timing: Timing, baseline: Timing | None) -> str:
 @options.engine_options
 def command(camera: str, frames: int, **engine: Any) -> None:
     """Time each backend, from a frame in memory to labels and overlay in memory."""
-    tune_for_streaming()
     from seg_core.evaluation.timing import gpu_megabytes_in_use, time_baseline, time_segmenter
     from seg_core.media.sizes import parse_size
     from seg_core.model.drawn_street import draw_street

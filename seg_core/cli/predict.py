@@ -8,7 +8,6 @@ import click
 from seg_core.cli import options
 from seg_core.cli.stream_options import stream_options, take
 from seg_core.support.errors import SegError
-from seg_core.support.tuning import tune_for_streaming
 
 EXAMPLES = """\b
 Examples:
@@ -48,7 +47,6 @@ def command(
     **engine: Any,
 ) -> None:
     """Label every frame of an image, folder, video or bag."""
-    tune_for_streaming()
     from seg_core.media.bit_depth import AUTOMATIC
     from seg_core.media.opening import open_source
     from seg_core.prediction.outputs import ALL_RESULTS, result_folder
