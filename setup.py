@@ -100,6 +100,7 @@ setup(
             "mypy",
             "psutil",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "scikit-learn",
             "tensorrt-rtx; platform_machine == 'x86_64'",

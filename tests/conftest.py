@@ -12,6 +12,13 @@ settings.load_profile("seeded")
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In a parallel run a file's tests share their fixtures, and no two ROS tests can meet in one domain."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("ros" if item.path.parent.name == "ros" else item.path.stem))
+
+
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
@@ -58,7 +65,8 @@ def refused(capfd):
     def run(*arguments):
         capfd.readouterr()
         code = main([str(argument) for argument in arguments])
-        lines = capfd.readouterr().err.splitlines()
+        # On a slow machine, progress comes before it.
+        lines = [line for line in capfd.readouterr().err.splitlines() if line and " so far" not in line]
         assert code != 0
         assert len(lines) == 1 and lines[0].startswith("error: "), lines
         return lines[0]

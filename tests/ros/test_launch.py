@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -19,6 +20,10 @@ from seg_core.media.images import write_image
 
 pytest.importorskip("launch_ros", reason="launch and the ros2 command come only with a ROS distribution")
 pytest.importorskip("colcon_ros", reason="colcon is not installed")
+needs_tf2 = pytest.mark.skipif(
+    not (find_spec("tf2_ros") and find_spec("sensor_msgs_py")),
+    reason="tf2 and sensor_msgs_py come only with a ROS distribution",
+)
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +66,7 @@ def output_of(command):
     return command.log
 
 
+@needs_tf2
 def test_on_a_vehicle(ros, ros2, tiny_model, tmp_path):
     parameters = tmp_path / "mine.yaml"
     example = (ROOT / "config/segmentation.yaml").read_text().replace("opacity: 0.5", "opacity: 0.25")
@@ -98,6 +104,7 @@ def test_replay_ends_with_its_source(ros, ros2, tmp_path):
     assert launch.returncode == 0 and len(masks) >= 9
 
 
+@needs_tf2
 def test_a_bag_with_camera_lidar_and_tf_gives_clouds_and_grids(ros, ros2, tiny_model, tmp_path):
     from sensor_msgs_py.point_cloud2 import read_points
 
