@@ -5,7 +5,9 @@ It is AGPL and no dependency of ours: install it yourself to compare, and run it
 
 from __future__ import annotations
 
+import importlib
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -26,15 +28,19 @@ def _yolo(source: str) -> Any:
 
 def export(folder: Path, size: Size) -> tuple[Path, Path]:
     """Its OpenVINO export, and its ONNX."""
+    import openvino
     import torch
 
+    # Our process settings leave out OpenVINO's converter, which this export needs.
+    del sys.modules["openvino.tools.ovc"]
+    importlib.reload(openvino)
     torch.manual_seed(0)
     weights = folder / f"{NAME}.pt"
     _yolo(f"{NAME}.yaml").save(weights)
     shape = [size.height, size.width]
-    openvino = _yolo(str(weights)).export(format="openvino", imgsz=shape)
+    converted = _yolo(str(weights)).export(format="openvino", imgsz=shape)
     onnx = _yolo(str(weights)).export(format="onnx", imgsz=shape, simplify=False)
-    return Path(openvino), Path(onnx)
+    return Path(converted), Path(onnx)
 
 
 def _hold_openvino_to_fp32() -> None:
