@@ -35,19 +35,24 @@ augment:
   noise: 0.05
   compression: 0.1
   rare_crops: 0.35
-  paste: 0.15
+  paste: 0.05
   paste_classes: [pole, sign, pedestrian, bicyclist]
-loss: {auxiliary: 0.3, overlap: 0.7, class_weights: true, stride: 2}
+loss:
+  auxiliary: 0
+  overlap: 0.7
+  small_objects: 0.55
+  class_weights: {sign: 1.5, fence: 1.5, car: 2, pedestrian: 2, bicyclist: 1.7}
+  stride: 2
 optimiser:
   name: muon
   learning_rate: 3e-3
-  encoder_learning_rate: 1e-3
+  encoder_learning_rate: 1.3e-3
   weight_decay: 0.05
   momentum: 0.95
   warmup_steps: 100
   hold: 0.3
   power: 1
-batch_size: 8
-steps: 20000
-machine: {checkpoint_every: 500, validate_every: 2000}
+batch_size: 16
+steps: 15000
+machine: {checkpoint_every: 250, validate_every: 2000}
 export: {half_weights: true}
