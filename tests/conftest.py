@@ -59,14 +59,15 @@ def seg(capfd):
 
 
 @pytest.fixture
-def refused(capfd):
+def refused(capfd, monkeypatch):
     """Runs a command that must fail with one line, and returns that line."""
+    # Otherwise a slow machine reports progress before it.
+    monkeypatch.setattr("seg_core.support.progress.SECONDS_BETWEEN_PIPED_REPORTS", 3600)
 
     def run(*arguments):
         capfd.readouterr()
         code = main([str(argument) for argument in arguments])
-        # On a slow machine, progress comes before it.
-        lines = [line for line in capfd.readouterr().err.splitlines() if line and " so far" not in line]
+        lines = capfd.readouterr().err.splitlines()
         assert code != 0
         assert len(lines) == 1 and lines[0].startswith("error: "), lines
         return lines[0]
