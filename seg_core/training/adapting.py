@@ -72,7 +72,7 @@ def _recipe(adaptation: Adaptation, model: Model, labelled: str) -> Recipe:
         "augment.color": 0.5,
         "augment.rotation": 5,
         "augment.rare_crops": 0.5,
-        "keep_of_start": 0.3,
+        "keep_of_start": 0.5,
         "loss.class_weights": False,
         "loss.small_objects": 0.5,
         "optimiser.learning_rate": 1e-3,
