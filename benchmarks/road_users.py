@@ -15,7 +15,7 @@ import numpy as np
 from seg_core import Segmenter
 from seg_core.media.images import list_images, read_rgb
 from seg_core.support.progress import progress
-from seg_core.training.teacher.coco_boxes import Box, read_boxes
+from seg_core.training.labelling.coco_boxes import Box, read_boxes
 
 NIGHT_UNDER = 55
 ROWS = 360

@@ -1,7 +1,7 @@
 import numpy as np
 
 from benchmarks.road_users import KINDS, count
-from seg_core.training.teacher.coco_boxes import Box
+from seg_core.training.labelling.coco_boxes import Box
 
 
 def box(category, x, y, width, height):

@@ -21,8 +21,10 @@ from seg_core.datasets.splits import Splits, every_usable_frame, frames_of, is_h
 from seg_core.datasets.survey import choose_reading
 from seg_core.media.sizes import Size, size_of
 from seg_core.model.class_file import load_label_set
+from seg_core.model.class_mapping import ClassMapping, map_classes
+from seg_core.model.class_tree import ClassTree
 from seg_core.model.drawn_street import draw_street
-from seg_core.model.label_sets import CAMVID, UNLABELLED, LabelSet, class_lookup
+from seg_core.model.label_sets import CAMVID, UNLABELLED, LabelSet
 from seg_core.support.errors import SegError
 from seg_core.support.progress import progress
 
@@ -32,14 +34,13 @@ READING_THREADS = 8
 
 @dataclass(frozen=True)
 class LabelledFrames:
-    """Without a `reader`, the masks hold the label set's ids. `lookup` leads on to the classes `mapped_names`."""
+    """Without a `reader`, the masks hold the label set's ids. A `mapping` leads on to a model's."""
 
     pairs: list[Pair]
     label_set: LabelSet
     reader: Reading | Painter | None = None
     origin: str = ""
-    lookup: np.ndarray | None = None
-    mapped_names: tuple[str, ...] = ()
+    mapping: ClassMapping | None = None
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -47,10 +48,15 @@ class LabelledFrames:
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """An RGB image and its class ids."""
         image, labels = self._read(*self.pairs[index])
-        return image, labels if self.lookup is None else self.lookup[labels]
+        return image, self.mapping.lookup[labels] if self.mapping else labels
 
-    def in_classes(self, names: Sequence[str], renames: Mapping[str, str]) -> LabelledFrames:
-        return replace(self, lookup=class_lookup(self.label_set.names, names, renames), mapped_names=tuple(names))
+    def in_classes(self, classes: ClassTree | Sequence[str], renames: Mapping[str, str]) -> LabelledFrames:
+        tree = classes if isinstance(classes, ClassTree) else ClassTree(tuple(classes))
+        return replace(self, mapping=map_classes(self.label_set.tree, tree, renames))
+
+    def as_scored(self, predicted: np.ndarray) -> np.ndarray:
+        """A model's labels, as coarse as these frames' own; 255 for the classes that the frames do not know."""
+        return self.mapping.scored_as[predicted] if self.mapping else predicted
 
     def count_pixels(self) -> np.ndarray:
         """For each frame, the pixels of each of the 256 ids. It reads every file, and so finds a bad one early."""
@@ -65,7 +71,7 @@ class LabelledFrames:
         """What was understood, in two lines. The counts are by class id, for each frame or for all together."""
         counts = np.atleast_2d(pixel_counts).sum(0)
         shares = 100 * counts / max(counts.sum(), 1)
-        names = dict(enumerate(self.mapped_names or self.label_set.names))
+        names = dict(enumerate(self.mapping.model.names if self.mapping else self.label_set.names))
         if len(counts) > UNLABELLED and counts[UNLABELLED]:
             names[UNLABELLED] = "unlabelled"
         parts = [f"{name} {shares[index]:.3g}%" for index, name in names.items() if counts[index]]

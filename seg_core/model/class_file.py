@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from PIL import ImageColor
 from pydantic import BeforeValidator, Field, model_validator
 
+from seg_core.model.class_tree import ClassTree
 from seg_core.model.label_sets import LABEL_SETS, UNLABELLED, LabelSet, distinct_color
 from seg_core.support.errors import SegError
 from seg_core.support.settings import Byte, Settings, read_yaml, validate
@@ -28,6 +29,7 @@ class ClassEntry(Settings):
     name: str = Field(min_length=1)
     id: MaskId | None = None
     color: ColorField | None = None
+    parent: str | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -66,6 +68,11 @@ def label_set_of(content: list[Any] | dict[str, Any], origin: object) -> LabelSe
         for value, count in Counter(values).items():
             if count > 1:
                 raise SegError(f"{origin}: two classes have the {what} {value}")
+    parents = {entry.name: entry.parent for entry in listed.classes if entry.parent}
+    try:
+        ClassTree(tuple(names), parents)
+    except SegError as error:
+        raise SegError(f"{origin}: {error}") from None
     class_of_id = dict.fromkeys(listed.ignore_ids, UNLABELLED)
     class_of_id.update({value: index for index, value in enumerate(ids)})
     class_of_color = dict.fromkeys(listed.ignore_colors, UNLABELLED)
@@ -76,6 +83,7 @@ def label_set_of(content: list[Any] | dict[str, Any], origin: object) -> LabelSe
         class_of_id=class_of_id,
         class_of_color=class_of_color,
         states_255=UNLABELLED in ids or ("ignore_ids" in listed.model_fields_set and UNLABELLED in listed.ignore_ids),
+        parents=parents,
     )
 
 

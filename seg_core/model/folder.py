@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shlex
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,18 +11,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from seg_core.media.size_field import SizeField
 from seg_core.media.sizes import Size, fit_pixel_count
-from seg_core.model.label_sets import LabelSet
+from seg_core.model.class_tree import ClassTree
+from seg_core.model.label_sets import LabelSet, ids_in_order
 from seg_core.model.normalisation import IMAGENET_MEAN, IMAGENET_STD, Normalisation
 from seg_core.support.errors import SegError, first_line
 from seg_core.support.files import write_atomically
 from seg_core.support.settings import Byte, Settings, validate
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 BUNDLED_MODEL = Path(__file__).parents[1] / "bundled"
+LITE_NAMES = ("lite", "bundled")
+LARGE = "large"
 PRECISIONS = ("fp32", "fp16", "int8")
 INFO_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -35,6 +39,7 @@ USUAL_MULTIPLE = 8
 class ModelClass(Settings):
     name: str = Field(min_length=1)
     color: tuple[Byte, Byte, Byte]
+    parent: str | None = None
 
 
 class ModelInfo(Settings):
@@ -55,9 +60,25 @@ class ModelInfo(Settings):
     provenance: dict[str, Any] = {}
     scores: dict[str, float] = {}
 
+    @property
+    def class_tree(self) -> ClassTree:
+        parents = {entry.name: entry.parent for entry in self.classes if entry.parent}
+        return ClassTree(tuple(entry.name for entry in self.classes), parents)
+
+    @model_validator(mode="after")
+    def _has_sound_parents(self) -> ModelInfo:
+        try:
+            _ = self.class_tree
+        except SegError as error:
+            raise ValueError(str(error)) from None
+        return self
+
 
 def classes_of(label_set: LabelSet) -> list[ModelClass]:
-    return [ModelClass(name=name, color=color) for name, color in zip(label_set.names, label_set.colors, strict=True)]
+    return [
+        ModelClass(name=name, color=color, parent=label_set.parents.get(name))
+        for name, color in zip(label_set.names, label_set.colors, strict=True)
+    ]
 
 
 @dataclass(frozen=True)
@@ -68,6 +89,17 @@ class Model:
     @property
     def class_names(self) -> list[str]:
         return [entry.name for entry in self.info.classes]
+
+    @cached_property
+    def class_tree(self) -> ClassTree:
+        return self.info.class_tree
+
+    @property
+    def label_set(self) -> LabelSet:
+        """For masks that hold the model's own ids."""
+        tree = self.class_tree
+        colors = tuple(entry.color for entry in self.info.classes)
+        return LabelSet(tree.names, colors, ids_in_order(len(colors)), parents=tree.parents)
 
     @property
     def score_names(self) -> list[str]:
@@ -122,12 +154,34 @@ class Model:
         return Normalisation(self.info.mean, self.info.std)
 
     def save_info(self) -> None:
-        write_atomically(self.folder / INFO_FILE, self.info.model_dump_json(indent=2).encode() + b"\n")
+        info = self.info.model_copy(update={"format_version": FORMAT_VERSION})
+        write_atomically(self.folder / INFO_FILE, info.model_dump_json(indent=2, exclude_none=True).encode() + b"\n")
+
+
+def large_model_folder() -> Path:
+    """Where `seg get large` puts it, unless told otherwise."""
+    return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "seg_ros" / LARGE
+
+
+def model_folder(name_or_folder: str | Path | None) -> Path:
+    """A model folder that has the name of one of our models wins."""
+    if not name_or_folder:
+        return BUNDLED_MODEL
+    folder = Path(name_or_folder).expanduser()
+    if (folder / INFO_FILE).is_file():
+        return folder
+    if str(folder) in LITE_NAMES:
+        return BUNDLED_MODEL
+    if str(folder) != LARGE:
+        return folder
+    if not (large_model_folder() / INFO_FILE).is_file():
+        raise SegError(f"the model large is not in {large_model_folder()} yet; make it with: seg get large")
+    return large_model_folder()
 
 
 def load_model(folder: str | Path | None = None) -> Model:
-    """Opens a model folder; by default the bundled one."""
-    folder = Path(folder).expanduser() if folder else BUNDLED_MODEL
+    """Opens a model folder; or one of ours by name. The default is `lite`."""
+    folder = model_folder(folder)
     path = folder / INFO_FILE
     if folder.is_file():
         raise SegError(f"{folder} is a file, and a model is a folder; `seg import` makes one of a checkpoint or ONNX")

@@ -6,9 +6,7 @@ import colorsys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from seg_core.support.errors import SegError
+from seg_core.model.class_tree import ClassTree
 
 UNLABELLED = 255
 BACKGROUND = "background"
@@ -25,6 +23,11 @@ class LabelSet:
     ignore_other_colors: bool = False
     # Whether someone has said what 255 stands for. If not, it may be the white of a black-and-white mask.
     states_255: bool = False
+    parents: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def tree(self) -> ClassTree:
+        return ClassTree(self.names, self.parents)
 
 
 def is_background(name: str) -> bool:
@@ -118,6 +121,55 @@ CAMVID_COLOR_12 = LabelSet(
     tuple(_EDPNET_CAMVID), _EDPNET_CAMVID_COLORS, {}, _indices(_EDPNET_CAMVID_COLORS), ignore_other_colors=True
 )
 
+# CamVid's classes in their order, and ten more. Per class: its colour and its parent.
+_STREET: dict[str, tuple[Color, str | None]] = {
+    **{name: (color, None) for name, color in zip(CAMVID.names, CAMVID.colors, strict=True)},
+    "fence": ((215, 165, 120), None),
+    "bicyclist": ((255, 130, 0), None),
+    "road_marking": ((255, 255, 255), "road"),
+    "traffic_light": ((0, 215, 0), "sign"),
+    "terrain": ((152, 251, 152), "tree"),
+    "wall": ((130, 80, 35), "building"),
+    "truck": ((0, 130, 120), "car"),
+    "bus": ((70, 110, 255), "car"),
+    "bicycle": ((119, 11, 32), "bicyclist"),
+    "motorcycle": ((215, 175, 255), "bicyclist"),
+    "ego_vehicle": ((0, 70, 25), None),
+    "obstacle": ((0, 255, 255), None),
+}
+_STREET_COLORS = tuple(color for color, _ in _STREET.values())
+STREET = LabelSet(
+    tuple(_STREET),
+    _STREET_COLORS,
+    ids_in_order(len(_STREET)),
+    {(0, 0, 0): UNLABELLED, **_indices(_STREET_COLORS)},
+    parents={name: parent for name, (_, parent) in _STREET.items() if parent},
+)
+
+# All 32 colours of CamVid's original masks, in the street's classes where they have one.
+_CAMVID_32: dict[str, list[Color]] = {
+    **{name: [color] for name, (_, color) in _CAMVID.items()},
+    "building": [(128, 0, 0), (192, 0, 128), (0, 128, 64), (64, 0, 64)],
+    "road": [(128, 64, 128), (128, 128, 192)],
+    "sidewalk": [(0, 0, 192), (64, 192, 128)],
+    "tree": [(128, 128, 0), (192, 192, 0)],
+    "sign": [(192, 128, 128), (128, 128, 64)],
+    "car": [(64, 0, 128), (64, 128, 192)],
+    "pedestrian": [(64, 64, 0), (192, 128, 64)],
+    "road_marking": [(128, 0, 192), (192, 0, 64)],
+    "traffic_light": [(0, 64, 64)],
+    "wall": [(64, 192, 0)],
+    "truck+bus": [(192, 128, 192)],
+    "motorcycle": [(192, 0, 192)],
+    "obstacle": [(0, 0, 64), (64, 128, 64), (64, 0, 192)],
+}
+CAMVID_32 = LabelSet(
+    tuple(_CAMVID_32),
+    tuple(colors[0] for colors in _CAMVID_32.values()),
+    class_of_color={color: index for index, colors in enumerate(_CAMVID_32.values()) for color in colors},
+    ignore_other_colors=True,
+)
+
 _VOC_NAMES = (
     "background", "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow",
     "diningtable", "dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor",
@@ -145,7 +197,9 @@ ETRIMS = LabelSet(
 )
 
 LABEL_SETS = {
+    "street": STREET,
     "camvid": CAMVID,
+    "camvid-32": CAMVID_32,
     "cityscapes": CITYSCAPES,
     "cityscapes-label-ids": CITYSCAPES_BY_LABEL_ID,
     "cityscapes-train-ids": CITYSCAPES_BY_TRAIN_ID,
@@ -154,36 +208,7 @@ LABEL_SETS = {
     "etrims": ETRIMS,
 }
 
-CITYSCAPES_TO_CAMVID = {
-    **{counterpart: name for name, (counterpart, _) in _CAMVID.items()},
-    **{"wall": "building", "traffic light": "sign", "truck": "car", "bus": "car"},
-    **dict.fromkeys(("terrain", "train", "motorcycle", "bicycle"), "ignore"),
-}
-
 
 def cover_a_street(names: Sequence[str]) -> bool:
     """Whether these classes leave nothing in a street to be background."""
     return any(set(names) >= set(street.names) for street in (CAMVID, CITYSCAPES))
-
-
-def class_lookup(source: Sequence[str], target: Sequence[str], renames: Mapping[str, str]) -> np.ndarray:
-    """A table from the source's class ids to the target's, by name."""
-    for name in renames:
-        if name not in source:
-            raise SegError(f"the class map names '{name}', which is not one of the data's classes: {', '.join(source)}")
-    if set(source) == set(CITYSCAPES.names) and set(target) == set(CAMVID.names):
-        renames = {**CITYSCAPES_TO_CAMVID, **renames}
-    # Each labelling tool spells the background in its own way.
-    for background in filter(is_background, target):
-        renames = {**{name: background for name in source if is_background(name) and name not in target}, **renames}
-    table = np.full(256, UNLABELLED, np.uint8)
-    for index, name in enumerate(source):
-        renamed = renames.get(name, name)
-        if renamed in target:
-            table[index] = list(target).index(renamed)
-        elif renamed != "ignore":
-            raise SegError(
-                f"the data's class '{renamed}' is not one of the model's ({', '.join(target)}); "
-                f"map it to one of them or to 'ignore' (--map '{name}' ignore, or a recipe's map)"
-            )
-    return table

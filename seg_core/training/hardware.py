@@ -24,6 +24,12 @@ def precision_of(machine: Machine) -> Any:
     return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32"
 
 
+def inference_device(machine: Machine) -> tuple[torch.device, torch.dtype]:
+    """For the large models that label frames."""
+    dtype = torch.bfloat16 if precision_of(machine) == "bf16-mixed" else torch.float32
+    return torch.device("cuda" if uses_gpu(machine) else "cpu"), dtype
+
+
 def _in_fp32_on_a_cpu(layer: nn.Conv2d, x: Tensor) -> Tensor:
     if not (x.is_cpu and x.dtype == torch.bfloat16):
         return type(layer).forward(layer, x)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from seg_core.media.size_field import SizeField
-from seg_core.model.folder import BUNDLED_MODEL, FOREIGN_NETWORK, INFO_FILE, load_model
+from seg_core.model.folder import FOREIGN_NETWORK, INFO_FILE, load_model, model_folder
 from seg_core.support.errors import SegError
 from seg_core.support.settings import Settings, parse_yaml, read_yaml, validate
 from seg_core.training.transforms import Augmentation, Share
@@ -155,7 +155,7 @@ def _override(values: dict[str, Any], assignment: str) -> None:
 
 
 def start_folder(start_from: str) -> Path:
-    return BUNDLED_MODEL if start_from == "bundled" else Path(start_from).expanduser()
+    return model_folder(start_from)
 
 
 def _with_network_of_start(recipe: Recipe) -> Recipe:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from seg_core.support.errors import SegError
-from seg_core.training.teacher.coco_boxes import Box, read_boxes
+from seg_core.training.labelling.coco_boxes import Box, read_boxes
 
 MARGIN_PIXELS = 1.5
 USUAL_FILL = 0.35

@@ -19,6 +19,10 @@ class Box(NamedTuple):
     right: float
     bottom: float
 
+    @property
+    def area(self) -> float:
+        return (self.right - self.left) * (self.bottom - self.top)
+
     def window(self, shape: tuple[int, ...], margin: float = 0) -> tuple[slice, slice]:
         """Its rows and columns in an image of that shape, widened by `margin` pixels."""
         height, width = shape

@@ -1,0 +1,116 @@
+"""Matching one list of classes with another, by names and parents."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from seg_core.model.class_tree import ClassTree
+from seg_core.model.label_sets import CAMVID, CITYSCAPES, STREET, UNLABELLED, is_background
+from seg_core.support.errors import SegError
+
+IGNORE = "ignore"
+_CITYSCAPES_NAME = {
+    "tree": "vegetation",
+    "sign": "traffic sign",
+    "traffic_light": "traffic light",
+    "pedestrian": "person",
+    "bicyclist": "rider",
+}
+_OTHER_NAME = {**_CITYSCAPES_NAME, **{theirs: ours for ours, theirs in _CITYSCAPES_NAME.items()}}
+# CamVid's labels are not consistent about these.
+_NOT_IN_CAMVID = ("terrain", "motorcycle", "bicycle")
+
+
+def twin_of(name: str, classes: ClassTree) -> str | None:
+    """The same class in another list, which may spell it otherwise."""
+    spellings = [name, _OTHER_NAME.get(name)]
+    if is_background(name):
+        spellings += filter(is_background, classes.names)
+    return next((spelling for spelling in spellings if spelling in classes.names), None)
+
+
+def _with_known_parents(classes: ClassTree) -> ClassTree:
+    """Cityscapes states no parents, but its classes are kinds of one another just as ours are."""
+    if set(classes.names) != set(CITYSCAPES.names):
+        return classes
+    twins = {name: twin for name in STREET.names if (twin := twin_of(name, classes))}
+    parents = {twins[child]: twins[parent] for child, parent in STREET.parents.items() if child in twins}
+    return ClassTree(classes.names, parents)
+
+
+def nearest_twin(name: str, source: ClassTree, target: ClassTree) -> str | None:
+    """The target's twin of one of the source's classes, or else that of its nearest ancestor."""
+    twins = (twin_of(ancestor, target) for ancestor in _with_known_parents(source).lineage(name))
+    return next(filter(None, twins), None)
+
+
+class ClassMapping(NamedTuple):
+    """`members` has, for each of the data's classes, the model's classes that it may be. The first stands for all."""
+
+    model: ClassTree
+    members: tuple[tuple[int, ...], ...]
+
+    @property
+    def lookup(self) -> np.ndarray:
+        """From the data's ids to the model's."""
+        table = np.full(256, UNLABELLED, np.uint8)
+        table[: len(self.members)] = [ids[0] if ids else UNLABELLED for ids in self.members]
+        return table
+
+    @property
+    def scored_as(self) -> np.ndarray:
+        """From the model's ids to those of `lookup`; 255 for a class that the data does not know."""
+        table = np.full(256, UNLABELLED, np.uint8)
+        known = [ids for ids in self.members if ids]
+        for ids in known:
+            table[list(ids)] = ids[0]
+        for ids in known:
+            table[ids[0]] = ids[0]
+        return table
+
+
+def _default_renames(data: ClassTree, model: ClassTree) -> dict[str, str]:
+    if set(data.names) != set(CITYSCAPES.names) or not set(model.names) >= set(CAMVID.names):
+        return {}
+    return {name: IGNORE for name in ("train", *_NOT_IN_CAMVID) if name not in model.names}
+
+
+def _named_classes(name: str, renamed: str | None, data: ClassTree, model: ClassTree) -> list[str]:
+    if renamed is None and (twin := nearest_twin(name, data, model)):
+        return [twin]
+    renamed = renamed or name
+    if renamed in model.names:
+        return [renamed]
+    parts = [] if renamed == IGNORE else [part.strip() for part in renamed.split("+")]
+    for part in parts:
+        if part not in model.names:
+            raise SegError(
+                f"the data's class '{part}' is not one of the model's ({', '.join(model.names)}); "
+                f"map it to one of them or to 'ignore' (--map '{name}' ignore, or a recipe's map)"
+            )
+    return parts
+
+
+def map_classes(data: ClassTree, model: ClassTree, renames: Mapping[str, str]) -> ClassMapping:
+    """A class of the data may be its twin in the model, or any child of that twin which the data does not tell apart.
+
+    `renames` leads from the data's names to the model's, to several joined by '+', or to 'ignore'.
+    """
+    for name in renames:
+        if name not in data.names:
+            listed = ", ".join(data.names)
+            raise SegError(f"the class map names '{name}', which is not one of the data's classes: {listed}")
+    renames = {**_default_renames(data, model), **renames}
+    named = {name: _named_classes(name, renames.get(name), data, model) for name in data.names}
+    told_apart = {own for names in named.values() for own in names}
+    told_apart.update(filter(None, (twin_of(name, model) for name in data.names if not named[name])))
+    tree = _with_known_parents(model)
+    owners = [next((name for name in tree.lineage(own) if name in told_apart), None) for own in model.names]
+    members = []
+    for names in named.values():
+        children = [index for index, owner in enumerate(owners) if owner in names]
+        members.append(tuple(dict.fromkeys([*map(model.names.index, names), *children])))
+    return ClassMapping(model, tuple(members))
