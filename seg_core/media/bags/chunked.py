@@ -52,6 +52,7 @@ class Span:
     end: int
     first_ns: int = sys.maxsize
     counts: Counter[int] = field(default_factory=Counter)
+    last_ns: int = 0
 
 
 class _InMemory(NamedTuple):
@@ -133,6 +134,10 @@ class ChunkedFile(BagFile):
                     held_bytes -= len(entry.stored or b"")
                     yield Message(self._topics[entry.channel], entry.time_ns, entry.stored)
 
+    def log_times(self) -> tuple[int, int]:
+        spans = [span for span in self._spans if span.counts]
+        return spans[0].first_ns, max(span.last_ns for span in spans)
+
     def _chunk_entries(self, unpacked: bytes, is_whole: bool) -> Iterator[Entry]:
         chunk = _InMemory(unpacked)
         offset = 0
@@ -170,6 +175,7 @@ class ChunkedFile(BagFile):
                 return spans
             for entry in self._sound_entries(record, offset):
                 span.first_ns = min(span.first_ns, entry.time_ns)
+                span.last_ns = max(span.last_ns, entry.time_ns)
                 span.counts[entry.channel] += 1
             span.end = record.end
 

@@ -27,7 +27,7 @@ MESSAGE_INDEX_ENTRY_BYTES = 16
 def _span_of(chunk: records.ChunkIndex) -> Span:
     """A channel's number of messages follows from the length of its index."""
     end = chunk.chunk_start_offset + chunk.chunk_length
-    span = Span(chunk.chunk_start_offset, end, chunk.message_start_time)
+    span = Span(chunk.chunk_start_offset, end, chunk.message_start_time, last_ns=chunk.message_end_time)
     index_end = end + chunk.message_index_length
     for channel, offset in sorted(chunk.message_index_offsets.items(), key=lambda item: -item[1]):
         span.counts[channel] = (index_end - offset - MESSAGE_INDEX_HEAD_BYTES) // MESSAGE_INDEX_ENTRY_BYTES

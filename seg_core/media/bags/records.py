@@ -69,6 +69,10 @@ class BagFile(ABC):
     def messages(self, topics: Collection[Topic]) -> Iterator[Message]:
         """In the order of their log times."""
 
+    @abstractmethod
+    def log_times(self) -> tuple[int, int]:
+        """Those of the first message and of the last, in a file that has any."""
+
     def _report_cut(self) -> None:
         self._findings.add_damage(f"{self.path} is truncated: its recording or copying was cut short")
 

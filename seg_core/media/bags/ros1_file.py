@@ -39,7 +39,8 @@ class Ros1File(ChunkedFile):
             counts: Counter[int] = Counter()
             for info in reader.chunk_infos:
                 chunk = reader.chunks[info.pos]
-                span = Span(info.pos, chunk.datapos + chunk.datasize, info.start_time, Counter(info.connection_counts))
+                end = chunk.datapos + chunk.datasize
+                span = Span(info.pos, end, info.start_time, Counter(info.connection_counts), info.end_time)
                 spans.append(span)
                 counts.update(span.counts)
             return spans if counts == Counter({link.id: link.msgcount for link in reader.connections}) else []

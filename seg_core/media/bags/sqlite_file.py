@@ -62,6 +62,9 @@ class SqliteFile(BagFile):
                     self._report_unless_cut(f"at row {row_id}")
                 yield Message(self._topics[topic_id], time_ns, found[0] if found else None)
 
+    def log_times(self) -> tuple[int, int]:
+        return int(self._rows[:, 2].min()), int(self._rows[:, 2].max())
+
     def _readable_rows(self, connection: apsw.Connection) -> Iterator[tuple[Any, ...]]:
         next_id = 0
         failures = 0
