@@ -25,10 +25,12 @@ def describe(error: BaseException) -> str:
 
 _REMEDIES = {
     **dict.fromkeys(
-        ("torch", "torchvision", "lightning", "timm", "nncf", "safetensors", "matplotlib"),
+        ("torch", "torchvision", "lightning", "timm", "nncf", "safetensors"),
         'in the seg_ros checkout, run: pip install ".[train]"',
     ),
     **dict.fromkeys(("onnx", "onnxruntime", "sympy"), 'in the seg_ros checkout, run: pip install ".[onnx]"'),
+    **dict.fromkeys(("jinja2", "matplotlib", "pandas"), 'in the seg_ros checkout, run: pip install ".[report]"'),
+    **dict.fromkeys(("dask", "distributed"), 'in the seg_ros checkout, run: pip install ".[cluster]"'),
     "cuda": 'in the seg_ros checkout, run: pip install ".[tensorrt]"',
     "rclpy": 'source your ROS 2 setup.bash or, on a machine without ROS, run: pip install ".[ros]"',
     **{
