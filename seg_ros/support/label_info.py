@@ -19,15 +19,16 @@ NO_LABEL_INFO: Problem = (
 )
 
 
-def publish_label_info(node: Node, names: Sequence[str]) -> Any:
-    """Returns the publisher, or None where vision_msgs is not installed."""
+def publish_label_info(node: Node, names: Sequence[str], ids: Sequence[int] | None = None) -> Any:
+    """Returns the publisher, or None where vision_msgs is not installed. Without `ids`, they count from 0."""
     if not HAS_VISION_MSGS:
         node.get_logger().info("no label_info, as vision_msgs is not installed; see the parameter class_names")
         return None
     from vision_msgs.msg import LabelInfo, VisionClass
 
     publisher = node.create_publisher(LabelInfo, "~/label_info", LATCHED)
-    info = LabelInfo(class_map=[VisionClass(class_id=index, class_name=name) for index, name in enumerate(names)])
+    classes = zip(ids or range(len(names)), names, strict=True)
+    info = LabelInfo(class_map=[VisionClass(class_id=index, class_name=name) for index, name in classes])
     info.header.stamp = node.get_clock().now().to_msg()
     publisher.publish(info)
     return publisher
