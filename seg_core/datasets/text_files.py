@@ -1,12 +1,10 @@
-"""The small text and JSON files that come with a data set."""
+"""The small text files that come with a data set."""
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
-from typing import Any
 
-from seg_core.support.errors import SegError, first_line
+from seg_core.support.errors import SegError
 
 
 def numbered_lines(path: Path) -> list[tuple[int, str]]:
@@ -20,10 +18,3 @@ def numbered_lines(path: Path) -> list[tuple[int, str]]:
 
 def read_lines(path: Path) -> list[str]:
     return [line for _, line in numbered_lines(path)]
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise SegError(f"{path} is not valid JSON: {first_line(error)}") from None

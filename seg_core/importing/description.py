@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from seg_core.datasets.text_files import read_json
 from seg_core.importing.preprocessing import NAMED_NORMALISATIONS, scaled_normalisation, stated_normalisation
-from seg_core.media.sizes import Size, checked_size
+from seg_core.media.sizes import Size, stated_size
 from seg_core.model.class_file import label_set_of, names_in_order
 from seg_core.model.label_sets import BACKGROUND, LABEL_SETS, LabelSet
 from seg_core.model.normalisation import Normalisation
 from seg_core.support.errors import SegError, first_line
+from seg_core.support.settings import read_json
 
 PREPROCESSOR_FILE = "preprocessor_config.json"
 CONFIG_FILE = "config.json"
@@ -25,7 +25,7 @@ CONFIG_FILE = "config.json"
 def _understanding(origin: object, option: str) -> Iterator[None]:
     try:
         yield
-    except (AttributeError, KeyError, SyntaxError, TypeError, ValueError, ZeroDivisionError, SegError) as error:
+    except Exception as error:  # Any value may stand where a number or a list should.
         raise SegError(f"cannot use {origin} ({first_line(error)}); give {option}") from None
 
 
@@ -88,15 +88,15 @@ class Description:
         if "imgsz" in self.metadata:
             with _understanding(f"the imgsz in {self.path}", "--size"):
                 height, width = ast.literal_eval(self.metadata["imgsz"])
-                return checked_size(width, height)
+                return stated_size(width, height)
         with _understanding(self._beside(PREPROCESSOR_FILE), "--size"):
             config = self._config(PREPROCESSOR_FILE)
             size = config.get("crop_size" if config.get("do_center_crop") else "size")
             if isinstance(size, dict):
                 size = (size["width"], size["height"]) if "width" in size else size["shortest_edge"]
             if isinstance(size, int):
-                return checked_size(size, size)
-            return checked_size(*size) if size else None
+                return stated_size(size, size)
+            return stated_size(*size) if size else None
 
     def _beside(self, name: str) -> Path:
         """The Hub keeps ONNX files in onnx/, one folder below the rest."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +36,16 @@ def checked_size(width: int, height: int) -> Size:
     if max(width, height) > MAX_SIDE:
         raise SegError(f"{width}x{height} is over the limit of {MAX_SIDE} pixels a side")
     return Size(width, height)
+
+
+def stated_size(width: Any, height: Any) -> Size:
+    """From what a file says, which may be 96, 96.0 or "96". Raises ValueError, for the caller to add the place."""
+    if not all(re.fullmatch(r"\d{1,9}(\.0*)?", str(side).strip()) for side in (width, height)):
+        raise ValueError(f"a width of {width!s:.20} and a height of {height!s:.20} are not a size in pixels")
+    try:
+        return checked_size(int(float(width)), int(float(height)))
+    except SegError as error:
+        raise ValueError(str(error)) from None
 
 
 def parse_size(text: str) -> Size:

@@ -1,14 +1,22 @@
-"""Reading the YAML that users edit into checked objects."""
+"""Reading the YAML and JSON that users edit into checked objects."""
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml.constructor import SafeConstructor
 
-from seg_core.support.errors import SegError
+from seg_core.support.errors import SegError, first_line
+
+MOST_YAML_BYTES = 4 << 20
+MOST_YAML_VALUES = 200_000
+MOST_YAML_DEPTH = 50
+# A long text counts as several values, since an alias repeats it whole.
+CHARACTERS_PER_VALUE = 100
 
 Byte = Annotated[int, Field(ge=0, le=255)]
 
@@ -22,20 +30,69 @@ class Settings(BaseModel):
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
+class _DatesAsText(SafeConstructor):
+    """No setting is a date, but a class or a folder may be named like one."""
+
+
+_DatesAsText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def _check_yaml_limits(text: str | bytes, origin: object) -> None:
+    """Before anything is built: a few aliases of aliases can stand for billions of values."""
+    if len(text) > MOST_YAML_BYTES:
+        raise SegError(f"{origin} is over the limit of {MOST_YAML_BYTES >> 20} MiB for YAML")
+    values = 0
+    values_of_anchor: dict[str | None, int] = {}
+    unclosed: list[tuple[str | None, int]] = []
+    for event in YAML(typ="safe", pure=True).parse(text):
+        if isinstance(event, events.AliasEvent):
+            values += values_of_anchor.get(event.anchor, 0)
+        elif isinstance(event, events.ScalarEvent):
+            values_of_anchor[event.anchor] = 1 + len(event.value) // CHARACTERS_PER_VALUE
+            values += values_of_anchor[event.anchor]
+        elif isinstance(event, events.CollectionStartEvent):
+            values_of_anchor[event.anchor] = MOST_YAML_VALUES  # An alias inside its own anchor never ends.
+            unclosed.append((event.anchor, values))
+            values += 1
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, values_before = unclosed.pop()
+            values_of_anchor[anchor] = values - values_before
+        if values > MOST_YAML_VALUES:
+            raise SegError(f"{origin} is over the limit of {MOST_YAML_VALUES:,} values, with its aliases written out")
+        if len(unclosed) > MOST_YAML_DEPTH:
+            raise SegError(f"{origin} is nested deeper than the limit of {MOST_YAML_DEPTH} levels")
+
+
 def parse_yaml(text: str | bytes, origin: object) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _DatesAsText
     try:
-        return YAML(typ="safe", pure=True).load(text)
+        _check_yaml_limits(text, origin)
+        return yaml.load(text)
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
         problem = " ".join(str(getattr(error, "problem", None) or error).split())
         raise SegError(f"{origin}{where}: not valid YAML: {problem}") from None
+    except (AssertionError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
+        # The library lets these through for a value that only looks like a number, a key or a version.
+        raise SegError(f"{origin}: not valid YAML: {first_line(error)}") from None
 
 
 def read_yaml(path: Path) -> Any:
     if not path.is_file():
         raise SegError(f"{path}: no such file")
-    return parse_yaml(path.read_bytes(), path)
+    with path.open("rb") as file:
+        return parse_yaml(file.read(MOST_YAML_BYTES + 1), path)
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise SegError(f"{path} is not valid JSON: {first_line(error)}") from None
+    except RecursionError:
+        raise SegError(f"{path} is nested too deeply to be read") from None
 
 
 def validate(kind: type[SettingsT], values: Any, origin: object) -> SettingsT:

@@ -13,10 +13,10 @@ from seg_core.datasets.contents import Drawings
 from seg_core.datasets.pairing import Pair, locate, visible
 from seg_core.datasets.shapes import Drawing, Polygon, RunLengths, as_points, box_corners, check_inside, small_on_top
 from seg_core.datasets.splits import USUAL_SPLITS, usual_name
-from seg_core.datasets.text_files import read_json
 from seg_core.media.images import natural_order
-from seg_core.media.sizes import Size, checked_size
+from seg_core.media.sizes import Size, stated_size
 from seg_core.support.errors import SegError
+from seg_core.support.settings import read_json
 
 OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "image_info_", "labels_")
 
@@ -88,7 +88,7 @@ def _drawings(root: Path, path: Path, content: dict[str, Any], names: dict[Any, 
             raise SegError(f"{path} lists {entry['file_name']}, which is not in {root}; export with the images")
         if image in drawings:
             raise SegError(f"{path} lists {image} twice; give each image its own file name")
-        size = checked_size(int(entry["width"]), int(entry["height"]))
+        size = stated_size(entry["width"], entry["height"])
         shapes = []
         try:
             for annotation in annotations.pop(entry["id"], []):

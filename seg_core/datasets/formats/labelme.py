@@ -14,10 +14,11 @@ from seg_core.datasets.contents import Drawings
 from seg_core.datasets.pairing import Pair, locate, visible
 from seg_core.datasets.shapes import Disc, Drawing, Line, Patch, Polygon, Shape, as_points, box_corners, check_inside
 from seg_core.datasets.splits import UNSPLIT, USUAL_SPLITS, usual_name
-from seg_core.datasets.text_files import read_json, read_lines
+from seg_core.datasets.text_files import read_lines
 from seg_core.media.images import decode_image, natural_order, read_rgb
-from seg_core.media.sizes import Size, checked_size
+from seg_core.media.sizes import Size, stated_size
 from seg_core.support.errors import SegError
+from seg_core.support.settings import read_json
 
 IGNORED_LABEL = "__ignore__"
 LABEL_LIST = "labels.txt"
@@ -79,7 +80,7 @@ def _image_of(root: Path, path: Path, content: dict[str, Any]) -> Path:
 def _read(root: Path, path: Path) -> tuple[Path, Drawing]:
     content = read_json(path)
     try:
-        size = checked_size(content["imageWidth"], content["imageHeight"])
+        size = stated_size(content["imageWidth"], content["imageHeight"])
         shapes = []
         for shape in content["shapes"]:
             label = str(shape["label"]).strip()
@@ -87,7 +88,7 @@ def _read(root: Path, path: Path) -> tuple[Path, Drawing]:
         return _image_of(root, path, content), Drawing(shapes, size)
     except KeyError as error:
         raise SegError(f"{path} lacks {error}; open and save it in a current LabelMe") from None
-    except (AttributeError, TypeError, ValueError) as error:
+    except (AttributeError, OverflowError, TypeError, ValueError) as error:
         raise SegError(f"{path}: {error}") from None
 
 

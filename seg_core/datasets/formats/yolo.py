@@ -131,7 +131,7 @@ def _mask_classes(path: Path, description: dict[str, Any]) -> LabelSet:
     try:
         for stored, target in mapping.items():
             class_of_id[int(stored)] = label_set.class_of_id[UNLABELLED if target in IGNORED_TARGETS else int(target)]
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
         raise SegError(f"{path}: label_mapping must lead from ids to the names' numbers or to ignore_label") from None
     return LabelSet(label_set.names, label_set.colors, class_of_id, states_255=UNLABELLED in mapping)
 

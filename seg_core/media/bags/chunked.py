@@ -6,7 +6,6 @@ parse single records, and the walk from one record to the next is here.
 
 from __future__ import annotations
 
-import bz2
 import heapq
 import itertools
 import sys
@@ -17,11 +16,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import lz4.frame
-import zstandard
-
 from seg_core.media.bags.contents import Contents, PlainContents, open_contents
-from seg_core.media.bags.records import MOST_RECORD_BYTES, BagFile, Message, Topic
+from seg_core.media.bags.records import BagFile, Message, Topic
+from seg_core.media.bags.unpacking import MOST_RECORDS_IN_A_CHUNK, OverLimitError, check_length
 from seg_core.media.source import Findings
 
 SPAN_BYTES = 1 << 20
@@ -62,22 +59,8 @@ class _InMemory(NamedTuple):
         return self.data[offset : offset + count]
 
 
-def unpack(compression: str, packed: bytes) -> bytes:
-    """As much as there is, if the end is missing."""
-    if compression == "zstd":
-        return zstandard.ZstdDecompressor().decompressobj().decompress(packed)
-    if compression == "lz4":
-        return lz4.frame.LZ4FrameDecompressor().decompress(packed)
-    if compression == "bz2":
-        return bz2.BZ2Decompressor().decompress(packed)
-    if compression in ("", "none"):
-        return packed
-    raise ValueError(f"unknown compression {compression!r}")
-
-
 def read_body(contents: Contents, head: Any, offset: int, length: int) -> Record:
-    if length > MOST_RECORD_BYTES:
-        raise ValueError("a record is too long")
+    check_length(length)
     body = contents.read(offset, length)
     # After a power cut a file may have its full length, with zeros for what never reached the disk.
     if body.endswith(ZEROS) and contents.read(offset + length, 4) == bytes(4):
@@ -141,7 +124,11 @@ class ChunkedFile(BagFile):
     def _chunk_entries(self, unpacked: bytes, is_whole: bool) -> Iterator[Entry]:
         chunk = _InMemory(unpacked)
         offset = 0
-        while offset < len(unpacked):
+        for count in itertools.count():
+            if offset >= len(unpacked):
+                return
+            if count == MOST_RECORDS_IN_A_CHUNK:
+                raise OverLimitError(f"a chunk is over the limit of {MOST_RECORDS_IN_A_CHUNK:,} records")
             record = self._read_record(chunk, offset)
             if not record.is_whole:
                 raise ValueError("a record runs past its chunk") if is_whole else EOFError
@@ -152,16 +139,22 @@ class ChunkedFile(BagFile):
         if not isinstance(contents, PlainContents):
             return []
         try:
-            return self._read_index()
+            spans = self._read_index()
         except Exception:  # Parsing junk raises almost anything; the scan says what is wrong, if anything.
+            spans = []
+        if not spans or any(span.counts.total() > MOST_RECORDS_IN_A_CHUNK for span in spans):
             self._topics.clear()
             return []
+        return spans
 
     def _scanned_spans(self, contents: Contents) -> list[Span]:
         spans = [Span(len(self.MAGIC), len(self.MAGIC))]
+        # A span is read whole, so its size once unpacked counts too.
+        unpacked_bytes = 0
         while True:
-            if spans[-1].end - spans[-1].start > SPAN_BYTES:
+            if max(spans[-1].end - spans[-1].start, unpacked_bytes) > SPAN_BYTES:
                 spans.append(Span(spans[-1].end, spans[-1].end))
+                unpacked_bytes = 0
             span = spans[-1]
             offset = span.end
             try:
@@ -170,17 +163,20 @@ class ChunkedFile(BagFile):
                     return spans
             except OSError:
                 raise
-            except Exception:
-                self._report_end(contents, offset)
+            except Exception as error:
+                self._report_end(contents, offset, error)
                 return spans
             for entry in self._sound_entries(record, offset):
                 span.first_ns = min(span.first_ns, entry.time_ns)
                 span.last_ns = max(span.last_ns, entry.time_ns)
                 span.counts[entry.channel] += 1
+                unpacked_bytes += 1 + len(entry.stored or b"")
             span.end = record.end
 
-    def _report_end(self, contents: Contents, offset: int) -> None:
-        if any(contents.read(offset + SPAN_BYTES, SPAN_BYTES)):
+    def _report_end(self, contents: Contents, offset: int, error: Exception) -> None:
+        if isinstance(error, OverLimitError):
+            self._report_damage(f"at byte {offset}, where {error}")
+        elif any(contents.read(offset + SPAN_BYTES, SPAN_BYTES)):
             self._report_damage(f"at byte {offset}, and without an index nothing after that can be found")
         else:
             self._report_cut()
@@ -188,6 +184,8 @@ class ChunkedFile(BagFile):
     def _sound_entries(self, record: Record, offset: int) -> Iterator[Entry]:
         try:
             yield from self._entries(record)
+        except OverLimitError as error:
+            self._report_damage(f"at byte {offset}, where {error}")
         except Exception:  # Each compression and parser raises its own types.
             # A record that is not whole is reported as the cut, or by the count of its span.
             if record.is_whole:
@@ -202,6 +200,9 @@ class ChunkedFile(BagFile):
                 record = self._read_record(contents, offset)
             except OSError:
                 raise
+            except OverLimitError as error:
+                self._report_damage(f"at byte {offset}, where {error}")
+                break
             except Exception:
                 break
             for entry in self._sound_entries(record, offset):

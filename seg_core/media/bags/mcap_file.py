@@ -14,9 +14,10 @@ from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
 
-from seg_core.media.bags.chunked import ChunkedFile, Entry, Record, Span, read_body, unpack
+from seg_core.media.bags.chunked import ChunkedFile, Entry, Record, Span, read_body
 from seg_core.media.bags.contents import Contents
 from seg_core.media.bags.records import Topic
+from seg_core.media.bags.unpacking import unpack
 from seg_core.media.source import Findings
 
 RECORD_HEAD = struct.Struct("<BQ")
@@ -78,7 +79,7 @@ class McapFile(ChunkedFile):
         body = ReadDataStream(BytesIO(record.body))
         if record.head == Opcode.CHUNK:
             chunk = records.Chunk.read(body)
-            unpacked = unpack(chunk.compression, chunk.data)
+            unpacked = unpack(chunk.compression, chunk.data, chunk.uncompressed_size)
             if record.is_whole and chunk.uncompressed_crc and chunk.uncompressed_crc != zlib.crc32(unpacked):
                 raise ValueError("a chunk's checksum is wrong")
             yield from self._chunk_entries(unpacked, record.is_whole)

@@ -8,15 +8,12 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import zstandard
-
 from seg_core.media.bags.contents import ZSTD_MAGIC
 from seg_core.media.bags.definitions import TF_STATIC, message_types
+from seg_core.media.bags.unpacking import unpack_message
 from seg_core.media.source import Findings
 from seg_core.support.errors import SegError, first_line
 
-# Twice the largest frame that we take. A record that claims more has a damaged length.
-MOST_RECORD_BYTES = 1 << 30
 LOST = "the message is in a damaged part of the bag"
 
 
@@ -51,7 +48,7 @@ class Message(NamedTuple):
             if self.topic.serialisation == "ros1":
                 return bytes(message_types().ros1_to_cdr(self.stored, self.topic.kind))
             if self.stored.startswith(ZSTD_MAGIC):
-                return zstandard.ZstdDecompressor().decompressobj().decompress(self.stored)
+                return unpack_message(self.stored)
         except Exception as error:  # Converting junk raises almost anything.
             raise SegError(f"the message is corrupt: {first_line(error)}") from None
         return self.stored

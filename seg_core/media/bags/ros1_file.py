@@ -9,9 +9,10 @@ from pathlib import Path
 
 from rosbags.rosbag1.reader import Header, Reader, RecordType
 
-from seg_core.media.bags.chunked import ChunkedFile, Entry, Record, Span, read_body, unpack
+from seg_core.media.bags.chunked import ChunkedFile, Entry, Record, Span, read_body
 from seg_core.media.bags.contents import Contents
-from seg_core.media.bags.records import MOST_RECORD_BYTES, Topic
+from seg_core.media.bags.records import Topic
+from seg_core.media.bags.unpacking import MOST_RECORD_BYTES, unpack
 from seg_core.media.source import Findings
 
 MOST_HEAD_BYTES = 1 << 16
@@ -68,7 +69,8 @@ class Ros1File(ChunkedFile):
         head = record.head
         kind = head.get_uint8("op")
         if kind == RecordType.CHUNK:
-            yield from self._chunk_entries(unpack(head.get_string("compression"), record.body), record.is_whole)
+            unpacked = unpack(head.get_string("compression"), record.body, head.get_uint32("size"))
+            yield from self._chunk_entries(unpacked, record.is_whole)
         elif not record.is_whole:
             return
         elif kind == RecordType.MSGDATA:

@@ -15,7 +15,9 @@ from typing import Any
 import apsw
 
 from seg_core.media.bags.contents import Contents, PlainContents, open_contents
+from seg_core.media.bags.unpacking import MOST_RECORD_BYTES
 
+MOST_KEPT_BYTES = 128 << 20
 NAME = "bag"
 INTERIOR_TABLE_PAGE = 5
 LOG_HEAD_BYTES = 32
@@ -93,7 +95,7 @@ class Database:
         """
         size = 0
         while page := contents.read(size, self._page_bytes):
-            if page[0] == INTERIOR_TABLE_PAGE:
+            if page[0] == INTERIOR_TABLE_PAGE and len(self._kept_pages) * self._page_bytes < MOST_KEPT_BYTES:
                 self._kept_pages[size] = page
             size += len(page)
         return size
@@ -109,6 +111,7 @@ class Database:
             connection = apsw.Connection(NAME, apsw.SQLITE_OPEN_READONLY, file_system.name)
             stack.enter_context(closing(connection))
             connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+            connection.limit(apsw.SQLITE_LIMIT_LENGTH, MOST_RECORD_BYTES)
             # This keeps the log's index in memory rather than in a third file.
             connection.execute("PRAGMA locking_mode=EXCLUSIVE").fetchall()
             yield connection
