@@ -146,11 +146,11 @@ def test_a_signal_leaves_every_result_readable(refused, predict, tmp_path, numbe
 def test_what_is_passed_over_is_named_and_sub_folders_can_be_taken(predict, tmp_path, capfd):
     for name in ("a.png", "left/a.png", "right/deep/a.png"):
         write_image(tmp_path / name, RGB)
-    (tmp_path / "b.heic").write_text("a photo")
+    (tmp_path / "b.xcf").write_text("a photo")
     (tmp_path / "left/loop").symlink_to(tmp_path)
     assert main(list(map(str, predict(tmp_path)))) == 0
     said = capfd.readouterr().err
-    assert "not images: b.heic" in said and "sub-folder(s): left, right" in said and labelled(tmp_path) == ["a"]
+    assert "not images: b.xcf" in said and "sub-folder(s): left, right" in said and labelled(tmp_path) == ["a"]
     assert main(list(map(str, predict(tmp_path, "--recursive", "--overwrite")))) == 0
     assert labelled(tmp_path) == ["a", "left/a", "right/deep/a"]
 
