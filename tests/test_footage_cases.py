@@ -14,6 +14,8 @@ from seg_core.cli import main
 
 CASES = ROOT / "tests/cases/footage"
 DAMAGE = {"mcap_cut_by_power_loss": "in.mcap is truncated", "video_with_a_hole": "frames 50 to 59 cannot be read"}
+REMARKS = {"video_of_two_cameras": "tracks 1 (192x112), 2 (192x112); track 1 is read", "heic_of_tiles": "blind"}
+IMAGES = {"folder_of_avif": ["a", "b"], "heic_of_tiles": ["in"], "tiff_with_alpha": ["in"]}
 
 
 def snapshot(folder):
@@ -28,22 +30,26 @@ def test_the_case_gives_its_right_answer(name, tiny_model, tmp_path, monkeypatch
     monkeypatch.chdir(folder)
     code = main([*case["run"][0].split(), "--model", str(tiny_model)])
     errors = capfd.readouterr().err.splitlines()
-    assert code == len(errors) == (name in DAMAGE), errors
-    assert all(DAMAGE[name] in line for line in errors)
+    assert code == (name in DAMAGE) and len(errors) == (name in DAMAGE | REMARKS), errors
+    assert all((DAMAGE | REMARKS)[name] in line for line in errors)
     assert snapshot(folder) == before
 
-    numbers = sorted(int(path.stem) for path in (folder / "out/labels").iterdir())
-    if name == "video_with_a_hole":
-        assert numbers == [*range(50), *range(60, 100)]
+    names = sorted(path.stem for path in (folder / "out/labels").iterdir())
+    if name in IMAGES:
+        assert names == IMAGES[name]
     else:
-        assert numbers == list(range(check.get("frames") or check["count"]))
-    with av.open(folder / "out/overlay.mp4") as video:
-        assert len(list(video.decode(video=0))) == len(numbers)
-        assert "fps" not in check or video.streams.video[0].average_rate == check["fps"]
+        numbers = [*range(50), *range(60, 100)] if "hole" in name else range(check.get("frames") or check["count"])
+        assert list(map(int, names)) == list(numbers)
+        with av.open(folder / "out/overlay.mp4") as video:
+            assert len(list(video.decode(video=0))) == len(numbers)
+            assert "fps" not in check or video.streams.video[0].average_rate == check["fps"]
     if "stamp" in check:
         stamps = [stamp_ns(mask) for mask in read_bag(folder / "out/bag")["/segmentation/labels"]]
         assert stamps[check["stamp"][0]] - stamps[0] == check["stamp"][1] * 1e9
     if "frames" in check:
         expected = np.asarray(Image.open(folder / "expected_frame.png").convert("RGB"), int)
+        if name == "heic_of_tiles":
+            expected = np.tile(expected, (384, 512, 1))
+            expected[:64, :64] = (230, 20, 20)
         for overlay in read_bag(folder / "out/bag")["/segmentation/overlay"]:
-            assert np.abs(overlay.data.reshape(expected.shape) - expected).mean() < 3
+            assert np.abs(overlay.data.reshape(expected.shape) - expected).mean() < (4 if "hdr" in name else 3)

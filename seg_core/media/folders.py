@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from seg_core.media.bit_depth import BitDepth
-from seg_core.media.images import IMAGE_SUFFIXES, natural_order, read_rgb
-from seg_core.media.source import DEFAULT_FPS, Findings, Frame, Source, name_a_few
+from seg_core.media.image_files import IMAGE_SUFFIXES, PageReader, list_pages, read_rgb
+from seg_core.media.images import natural_order
+from seg_core.media.source import DEFAULT_FPS, Findings, Frame, Source, name_a_few, numbered_name
 from seg_core.support.errors import SegError
 from seg_core.support.files import is_hidden
 
@@ -34,8 +37,18 @@ def list_folder(folder: Path, recursive: bool, leave_out: Collection[Path]) -> t
     return sorted(images, key=natural_order), sorted(passed_over, key=natural_order)
 
 
+def _readers(path: Path, pages: list[int], depth: BitDepth) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
+    """For each of the file's pictures, the ending of its name and how to read it."""
+    if len(pages) == 1:
+        yield "", partial(read_rgb, path, depth)
+        return
+    reader = PageReader(path, depth)
+    for number, page in enumerate(pages):
+        yield f"_{numbered_name(number)}", partial(reader.read, page)
+
+
 def open_images(folder: Path, images: list[Path], passed_over: list[Path], bit_depth: int) -> Source:
-    """Frames are named by their path below `folder`."""
+    """Frames are named by their path below `folder`, and the pages of a file also by their number."""
     findings = Findings()
     for kind, is_folder in (("file(s) that are not images", False), ("sub-folder(s)", True)):
         if names := [str(path.relative_to(folder)) for path in passed_over if path.is_dir() == is_folder]:
@@ -43,12 +56,17 @@ def open_images(folder: Path, images: list[Path], passed_over: list[Path], bit_d
     if not images:
         raise SegError("; ".join([f"{folder} holds no images and no bag", *findings.remarks]))
 
+    pages = {path: list_pages(path) for path in images}
+
     def frames() -> Iterator[Frame]:
         # Each folder is taken for one camera.
         depths: dict[Path, BitDepth] = defaultdict(partial(BitDepth, bit_depth))
-        for number, path in enumerate(images):
+        number = 0
+        for path in images:
             name = str(path.relative_to(folder).with_suffix(""))
-            time_ns = round(number * 1e9 / DEFAULT_FPS)
-            yield Frame(name, partial(read_rgb, path, depths[path.parent]), time_ns, time_ns, number=number)
+            for ending, read in _readers(path, pages[path], depths[path.parent]):
+                time_ns = round(number * 1e9 / DEFAULT_FPS)
+                yield Frame(name + ending, read, time_ns, time_ns, number=number)
+                number += 1
 
-    return Source(frames, len(images), None, findings)
+    return Source(frames, sum(map(len, pages.values())), None, findings)

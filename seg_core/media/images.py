@@ -11,32 +11,20 @@ import numpy as np
 from PIL import Image
 
 from seg_core.media.bit_depth import BitDepth
-from seg_core.media.sizes import MAX_SIDE, Size, checked_size, resize_steps, size_of
-from seg_core.support.errors import SegError
+from seg_core.media.image_files import IMAGE_SUFFIXES, UNREADABLE, decode_with_opencv, decoding_errors
+from seg_core.media.image_files import read_rgb as read_rgb
+from seg_core.media.sizes import Size, checked_size, resize_steps, size_of
 from seg_core.support.files import is_hidden
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
-JPEG_END = b"\xff\xd9"
+MESSAGE_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
 
 
 def decode_image(data: bytes | memoryview, flags: int, depth: BitDepth | None = None) -> np.ndarray:
-    """Decodes to 8 bits with OpenCV, after refusing what the header shows to be too large."""
-    stream = io.BytesIO(data)
-    try:
-        with Image.open(stream, formats=["JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP"]) as header:
-            checked_size(*header.size)
-            # OpenCV 4 would fill the missing part of a JPEG with grey.
-            if header.format in ("JPEG", "MPO") and stream.getvalue().rfind(JPEG_END) < stream.tell():
-                raise SegError("corrupt or truncated JPEG image")
-            header.verify()
-    except Image.DecompressionBombError:
-        raise SegError(f"the image's header claims a size over the limit of {MAX_SIDE} pixels a side") from None
-    except (OSError, ValueError, SyntaxError, IndexError):
-        raise SegError("not an image, or a corrupt or truncated one") from None
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), flags | cv2.IMREAD_ANYDEPTH)
-    if image is None:
-        raise SegError(f"corrupt or truncated {header.format} image")
-    return (depth or BitDepth()).to_8_bits(image)
+    """The stored pixels at 8 bits, after refusing what the header shows to be too large."""
+    with decoding_errors(), Image.open(io.BytesIO(data), formats=MESSAGE_FORMATS) as header:
+        checked_size(*header.size)
+        pixels = decode_with_opencv(header, flags)
+    return (depth or BitDepth()).to_8_bits(pixels)
 
 
 def jpeg_size(data: bytes | memoryview) -> Size | None:
@@ -44,15 +32,8 @@ def jpeg_size(data: bytes | memoryview) -> Size | None:
     try:
         with Image.open(io.BytesIO(data), formats=["JPEG"]) as header:
             return Size(*header.size)
-    except (OSError, ValueError, SyntaxError, IndexError, Image.DecompressionBombError):
+    except (*UNREADABLE, Image.DecompressionBombError):
         return None
-
-
-def read_rgb(path: Path, depth: BitDepth | None = None) -> np.ndarray:
-    try:
-        return cv2.cvtColor(decode_image(path.read_bytes(), cv2.IMREAD_COLOR, depth), cv2.COLOR_BGR2RGB)
-    except SegError as error:
-        raise SegError(f"{path}: {error}") from None
 
 
 def encode_image(image: np.ndarray, suffix: str) -> bytes:

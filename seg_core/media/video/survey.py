@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
@@ -17,16 +17,13 @@ import numpy as np
 from seg_core.media.sizes import checked_size
 from seg_core.media.source import DEFAULT_FPS
 from seg_core.media.timing import usual_rate
-from seg_core.support.errors import SegError
+from seg_core.media.video.bitstream import H264Syntax
+from seg_core.media.video.tracks import not_a_video, video_stream
+from seg_core.media.video.transport_stream import check_continuity, gaps_in_steady_rate
 
-# FFmpeg would show a text file as a film of a terminal.
-TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
-# A playlist must not reach the network. With sortdts an AVI is read by its index, so a hole does not shift its frames.
-DEMUXER_OPTIONS = {"protocol_whitelist": "file", "fflags": "+sortdts"}
 MOST_REORDERING = 32
 NEIGHBOURS = 8
-TS_PACKET_BYTES = 188
-TS_SYNC = b"\x47"
+LEAST_STAMPED = 0.75
 FAILURES_IN_A_ROW = 100
 
 
@@ -38,25 +35,8 @@ class Survey(NamedTuple):
     pts: np.ndarray | None
     fps: float
     is_damaged: bool
-
-
-@contextmanager
-def video_stream(path: Path) -> Iterator[Any]:
-    # As a file object, so that FFmpeg reads nothing into the name.
-    with path.open("rb") as file:
-        try:
-            container = av.open(file, metadata_errors="ignore", container_options=DEMUXER_OPTIONS)
-        except (av.FFmpegError, OSError, ValueError):
-            raise not_a_video(path) from None
-        with container:
-            stream = container.streams.best("video")
-            if not stream or not stream.codec_context or container.format.name in TEXT_FORMATS:
-                raise not_a_video(path)
-            yield stream
-
-
-def not_a_video(path: Path) -> SegError:
-    return SegError(f"{path} is not a video, an image or a bag, or is too truncated or corrupt to be read")
+    # In seconds: where a transport stream leaves frames out, with no sign of whether it ever had them.
+    pauses: tuple[float, ...] = ()
 
 
 def packets(stream: Any) -> Iterator[av.Packet | None]:
@@ -117,16 +97,26 @@ class _Tally:
     shown_ticks: int = 0
     last_dts: int = -1
     last_place: int = 0
+    first_key_pts: int | None = None
+    reorders: bool = False
+    syntax: H264Syntax | None = None
+    skips_a_count: bool = False
     pts: array[int] = field(default_factory=lambda: array("q"))
 
     def add(self, packet: av.Packet) -> None:
         self.stored += 1
         self.last_dts = packet.dts or 0
         self.last_place = packet.pos or self.last_place
+        if self.first_key_pts is None and packet.is_keyframe:
+            self.first_key_pts = packet.pts
+        if self.syntax:
+            with suppress(ValueError):
+                self.skips_a_count |= self.syntax.inspect(bytes(packet)).follows_a_gap
         if not packet.is_discard:
             self.shown += 1
             self.shown_ticks += packet.duration or 0
             if packet.pts is not None:
+                self.reorders |= bool(self.pts) and packet.pts < self.pts[-1]
                 self.pts.append(packet.pts)
 
     def falls_short_of_header(self, stream: Any) -> bool:
@@ -139,24 +129,41 @@ class _Tally:
         return self.shown_ticks * (1 + slack / self.shown) < (stream.duration or 0)
 
 
-def _loses_sync(path: Path, end: int) -> bool:
-    """A transport stream's demuxer passes over a hole without a word, but the hole shows in the sync bytes."""
-    with path.open("rb") as file:
-        if file.read(3 * TS_PACKET_BYTES)[::TS_PACKET_BYTES] != 3 * TS_SYNC:
-            return False  # Its packets have another size.
-        while block := file.read(min(max(end - file.tell(), 0), 4096 * TS_PACKET_BYTES)):
-            if block[::TS_PACKET_BYTES].strip(TS_SYNC):
-                return True
-    return False
+def _stamps(tally: _Tally, may_reorder: bool, is_transport_stream: bool) -> np.ndarray | None:
+    """Sorted. None where they cannot identify the frames."""
+    stored = np.array(tally.pts, np.int64)
+    if len(stored) < LEAST_STAMPED * tally.shown or not _are_showing_times(stored, may_reorder):
+        return None
+    pts = np.sort(stored)
+    if len(pts) == tally.shown:
+        return pts
+    # What is left of a frame after a hole has no stamp. Then the stamps span more frames than there are.
+    return pts if is_transport_stream and _numbers_across_holes(pts)[-1] >= tally.shown else None
 
 
-def survey_video(path: Path) -> Survey:
+def _judge_transport_stream(path: Path, tally: _Tally, pts: np.ndarray | None) -> tuple[bool, list[int]]:
+    """Whether frames were lost, and the places of the frames that follow a gap in an otherwise steady rate."""
+    continuity = check_continuity(path, tally.last_place)
+    if pts is None:
+        return continuity.loses_sync, []
+    gaps = gaps_in_steady_rate(pts, tally.first_key_pts or pts[0], tally.last_dts)
+    # Frames are stored ahead of those that are shown before them, so a cut leaves a gap among the last few.
+    is_cut = tally.reorders and any(pts[place] > tally.last_dts for place in gaps)
+    # Files that were joined skip counts too, but then their stamps go on evenly.
+    skips = tally.skips_a_count or continuity.skips_a_count or len(pts) < tally.shown
+    has_hole = skips and bool(_numbers_across_holes(pts)[-1] >= len(pts))
+    return continuity.loses_sync or is_cut or has_hole, gaps
+
+
+def survey_video(path: Path, track: int) -> Survey:
     tally = _Tally()
     is_damaged = False
-    with _logged_errors() as errors, video_stream(path) as stream:
+    with _logged_errors() as errors, video_stream(path, track) as stream:
         format_name = stream.container.format.name
         if "mp4" in format_name:
             errors.clear()  # Phones' headers have harmless faults. The packets' own are logged as they are read.
+        if format_name == "mpegts" and stream.codec_context.name == "h264":
+            tally.syntax = H264Syntax()
         if stream.width and stream.height:
             checked_size(stream.width, stream.height)
         for packet in packets(stream):
@@ -168,15 +175,18 @@ def survey_video(path: Path) -> Survey:
         may_reorder = format_name == "avi" and stream.codec_context.has_b_frames
         stated_fps = float(stream.guessed_rate or DEFAULT_FPS)
         tick_ns = float(Fraction(stream.time_base or 1) * 10**9)
-    is_damaged |= format_name == "mpegts" and _loses_sync(path, tally.last_place)
     count = tally.shown
     if not count:
         raise not_a_video(path)
-    pts = np.array(tally.pts, np.int64)
-    if len(pts) < count or not _are_showing_times(pts, may_reorder):
+    pts = _stamps(tally, may_reorder, format_name == "mpegts")
+    gaps: list[int] = []
+    if format_name == "mpegts":
+        has_lost_frames, gaps = _judge_transport_stream(path, tally, pts)
+        is_damaged |= has_lost_frames
+    if pts is None:
         fps = stated_fps if 0 < stated_fps < 1000 else DEFAULT_FPS
         return Survey(np.arange(count), np.round(np.arange(count) * 1e9 / fps), None, fps, is_damaged)
-    pts.sort()
     times_ns = np.round((pts - pts[0]) * tick_ns)
-    numbers = _numbers_across_holes(times_ns) if is_damaged else np.arange(count)
-    return Survey(numbers, times_ns, pts, usual_rate(times_ns.tolist()), is_damaged)
+    numbers = _numbers_across_holes(times_ns) if is_damaged or gaps else np.arange(count)
+    pauses = () if is_damaged else tuple(times_ns[place - 1] / 1e9 for place in gaps)
+    return Survey(numbers, times_ns, pts, usual_rate(times_ns.tolist()), is_damaged, pauses)

@@ -1,0 +1,61 @@
+"""Bringing HDR and wide-gamut pictures to the SDR colours that networks are trained on."""
+
+from __future__ import annotations
+
+import threading
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
+
+HDR_CURVES = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+WIDE_GAMUTS = (ColorPrimaries.BT2020, ColorPrimaries.SMPTE431, ColorPrimaries.SMPTE432)
+
+
+@lru_cache(maxsize=8)
+def _reformatter(*kind_of_picture: object) -> tuple[VideoReformatter, threading.Lock]:
+    """Each takes about two seconds to build its table of colours, and does so again for another kind of picture."""
+    return VideoReformatter(), threading.Lock()
+
+
+def _needs_mapping(curve: int, gamut: int) -> bool:
+    return curve in HDR_CURVES or gamut in WIDE_GAMUTS
+
+
+def _mapped(rgb: np.ndarray, curve: int, gamut: int) -> np.ndarray:
+    """HDR's reference white becomes white. A new frame lacks the mastering peak, to which FFmpeg would darken it."""
+    picture = av.VideoFrame.from_numpy_buffer(rgb, format="rgb24" if rgb.dtype == np.uint8 else "rgb48le")
+    picture.color_trc, picture.color_primaries = curve, gamut
+    sdr_curve = ColorTrc.BT709 if curve in HDR_CURVES else None
+    reformatter, lock = _reformatter(rgb.shape, rgb.dtype, curve, gamut)
+    with lock:
+        sdr = reformatter.reformat(
+            picture, format="rgb24", dst_color_trc=sdr_curve, dst_color_primaries=ColorPrimaries.BT709
+        )
+    return np.ascontiguousarray(sdr.to_ndarray())
+
+
+def frame_in_sdr(picture: av.VideoFrame) -> np.ndarray:
+    if _needs_mapping(picture.color_trc, picture.color_primaries):
+        deep = np.ascontiguousarray(picture.to_ndarray(format="rgb48le"))
+        return _mapped(deep, picture.color_trc, picture.color_primaries)
+    return np.ascontiguousarray(picture.to_ndarray(format="rgb24"))
+
+
+def _curve_and_gamut(image: Any) -> tuple[int, int]:
+    if stated := image.info.get("nclx_profile"):
+        return stated["transfer_characteristics"], stated["color_primaries"]
+    if image.format == "AVIF" and image.filename:  # Pillow does not tell.
+        with suppress(av.FFmpegError, IndexError), open(image.filename, "rb") as file, av.open(file, "r") as container:
+            context = container.streams.video[0].codec_context
+            return context.color_trc, context.color_primaries
+    return ColorTrc.UNSPECIFIED, ColorPrimaries.UNSPECIFIED
+
+
+def still_in_sdr(image: Any, rgb: np.ndarray) -> np.ndarray:
+    """`rgb` is what Pillow has decoded from an AVIF or HEIF image."""
+    curve, gamut = _curve_and_gamut(image)
+    return _mapped(rgb, curve, gamut) if _needs_mapping(curve, gamut) else rgb
