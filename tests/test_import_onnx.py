@@ -31,6 +31,11 @@ CONSTANTS = {
     "first_two": np.array([0, 1]),
     "identity": np.eye(3, dtype=np.float32)[..., None, None],
     "fourfold": np.float32([1, 1, 4, 4]),
+    "rows_of_pixels": np.array([1, -1, 3]),
+    "pixels_alone": np.array([-1, 3]),
+    "planes": np.array([1, 3, -1]),
+    "one_row": np.array([1, -1]),
+    "square": np.array([1, 3, 48, 48]),
     "as_exported": np.array([1, 3, 64, 96]),
 }
 SCALE = ("Mul", ["_", "three"], {})
@@ -76,7 +81,24 @@ def imported(seg, arguments, tmp_path):
     return run
 
 
+TO_NHWC = ("Transpose", ["_"], {"perm": [0, 2, 3, 1]})
+NO_BATCH = ("Squeeze", ["_", "first"], {})
+COPY = ("Neg", ["_"], {}), ("Neg", ["_"], {})
+
+
+def reshape(shape):
+    return ("Reshape", ["_", shape], {})
+
+
 FOREIGN = {
+    "a row a pixel": ([SCALE, TO_NHWC, reshape("rows_of_pixels"), *COPY], {"rank": 3}),
+    "a row a pixel, without a batch": ([SCALE, TO_NHWC, reshape("pixels_alone"), *COPY], {"rank": 2}),
+    "a row a class, at a stride": ([POOL, SCALE, reshape("planes"), *COPY], {"rank": 3}),
+    "a row of ids": ([ARGMAX, reshape("one_row"), OPAQUE], {"gives": np.int64, "rank": 2}),
+    "no batch": ([SCALE, NO_BATCH, *COPY], {"rank": 3}),
+    "no batch, channels last": ([SCALE, TO_NHWC, NO_BATCH, *COPY], {"rank": 3}),
+    "five axes": ([SCALE, ("Unsqueeze", ["_", "first"], {}), *COPY], {"rank": 5}),
+    "another aspect ratio": ([SCALE, ("Resize", ["_", "", "", "square"], {"mode": "nearest"})],),
     "logits": ([SCALE],),
     "fixed": ([SCALE], FIXED),
     "channels last": ([SCALE], {"shape": ("batch", 64, 96, 3)}),
@@ -102,6 +124,8 @@ def test_anyones_onnx_runs(imported, kind):
 
 NEAREST = ("Resize", ["_", "", "fourfold"], {"mode": "nearest"})
 TAILS = {
+    "resize, flatten, softmax": ([ENLARGE, TO_NHWC, reshape("rows_of_pixels"), ("Softmax", ["_"], {})], {"rank": 3}),
+    "resize, flatten, permute": ([ENLARGE, reshape("planes"), ("Transpose", ["_"], {"perm": [0, 2, 1]})], {"rank": 3}),
     "resize": ([ENLARGE], {}),
     "resize, argmax": ([ENLARGE, ARGMAX, TO_BYTES], BYTE_IDS),
     "softmax, resize, argmax as floats": ([SOFTMAX, ENLARGE, ARGMAX, TO_FLOAT], {"rank": 3}),
@@ -238,6 +262,7 @@ def test_a_model_follows_the_cameras_shape_if_it_can(imported, nodes, options, s
         ([SCALE], {"classes": None}, (*IMAGENET, "--classes", "voc"), "--size"),
         ([SCALE], {"classes": "[a, b]"}, IMAGENET, "3 channels, but 2 classes"),
         ([ARGMAX], {"classes": "[a, b]", "form": {"gives": np.int64, "rank": 3}}, IMAGENET, "3 channels, but 2"),
+        ([reshape("planes"), OPAQUE], {"classes": "[a, b]", "form": {"rank": 3}}, IMAGENET, "3 channels, but 2"),
         ([RED], {}, IMAGENET, "one score a pixel"),
         ([SCALE], {}, (*IMAGENET, "--output", "mask"), "choose from step0 (1x3x64x96)"),
         ([("GlobalAveragePool", ["_"], {})], {}, IMAGENET, "no mask"),
@@ -258,7 +283,9 @@ def case_arguments(name, out):
 
 def labels_as_expected(name, model):
     labels = Segmenter(model)(read_rgb(CASES / "onnx" / name / "picture.png")).labels
-    return np.array_equal(labels, Image.open(CASES / "onnx" / name / "expected_labels.png"))
+    # Enlarging masks of a quarter of the size rounds off the four corners of the picture's rectangle.
+    most_wrong = 4 if name == "mask2former_queries" else 0
+    return (labels != Image.open(CASES / "onnx" / name / "expected_labels.png")).sum() <= most_wrong
 
 
 @pytest.mark.parametrize(
@@ -267,6 +294,8 @@ def labels_as_expected(name, model):
         ("auxiliary_head_first", (*IMAGENET, "--output", "z")),
         ("mean_in_0_255", IMAGENET_IN_BYTES),
         ("sigmoid_without_background", IMAGENET),
+        ("keras_flattened_pixels", ("--normalise", "unit")),
+        ("mask2former_queries", ("--normalise", "unit")),
         ("segformer_symbolic_channels", (*IMAGENET, "--size", "96x64")),
     ],
 )

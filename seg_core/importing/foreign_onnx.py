@@ -127,8 +127,8 @@ def import_onnx(path: Path, folder: Path, choices: Choices) -> Model:
     adapt_input(editor, image, choices.bgr or description.is_bgr())
     batches = trial_batches(model, size)
     (outputs,) = editor.run(batches[:1], [output.name for output in editor.graph.output])
-    output = choose_output(path, outputs, choices.output, size, len(label_set.names))
-    ending = end_in_logits(editor, output, label_set.names, batches)
+    chosen = choose_output(path, outputs, choices.output, size, len(label_set.names))
+    ending = end_in_logits(editor, chosen, label_set.names, batches)
     model = _changed(model, align_corners=choices.align_corners or bool(ending.align_corners))
     model = _changed(model, scores_unclaimed=ending.has_unclaimed)
 

@@ -11,6 +11,7 @@ import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper, version_converter
 
+from seg_core.importing.external_data import check_model_size, load_external_data
 from seg_core.runtime.graph.onnx_edits import parse_onnx
 from seg_core.support.errors import SegError, first_line
 
@@ -24,9 +25,10 @@ Step = tuple[str, list[str], dict[str, Any]]
 
 
 def _load(path: Path) -> onnx.ModelProto:
+    check_model_size(path, path.stat().st_size)
     model = parse_onnx(path.read_bytes(), path)
+    load_external_data(model, path)
     try:
-        onnx.load_external_data_for_model(model, str(path.parent))
         if max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")) < LEAST_OPSET:
             model = version_converter.convert_version(model, LEAST_OPSET)
     except (onnx.checker.ValidationError, RuntimeError, ValueError) as error:
@@ -52,6 +54,7 @@ class GraphEditor:
         del self.graph.value_info[:]
         self._names = {name for node in self.graph.node for name in (*node.input, *node.output)}
         self._producers = {output: node for node in self.graph.node for output in node.output}
+        self.image = self._new_name()
 
     def producer(self, tensor: str) -> onnx.NodeProto | None:
         """Among the file's own operators."""
@@ -62,9 +65,14 @@ class GraphEditor:
         self.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
-    def prepend(self, steps: Sequence[Step], old_input: str) -> None:
-        """The graph then takes one float NCHW image, which the steps turn into what it took before."""
-        names = [*(self._new_name() for _ in steps), old_input]
+    def prepend(self, steps: Sequence[Step], old_input: str, other_inputs: Sequence[onnx.NodeProto] = ()) -> None:
+        """The graph then takes one float NCHW image, which the steps turn into what it took before.
+
+        The nodes in `other_inputs` compute what else it took.
+        """
+        for node in reversed(other_inputs):
+            self.graph.node.insert(0, node)
+        names = [self.image, *(self._new_name() for _ in steps[1:]), old_input]
         for index, (operator, others, attributes) in enumerate(steps):
             result = names[index + 1]
             node = helper.make_node(operator, [names[index], *others], [result], self._new_name(), **attributes)

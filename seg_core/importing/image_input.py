@@ -5,13 +5,16 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from onnx import TensorProto
+import onnx
+from onnx import TensorProto, helper
 
 from seg_core.importing.graph_editor import GraphEditor, Step
 from seg_core.media.sizes import Size, checked_size
 from seg_core.support.errors import SegError
 
 FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE)
+# Hugging Face's second input, which is 0 on the padding of a batch of several sizes.
+PIXEL_MASK = "pixel_mask"
 
 
 class ImageInput(NamedTuple):
@@ -27,7 +30,7 @@ class ImageInput(NamedTuple):
 
 def find_image_input(editor: GraphEditor) -> ImageInput:
     weights = {tensor.name for tensor in editor.graph.initializer}
-    inputs = [entry for entry in editor.graph.input if entry.name not in weights]
+    inputs = [entry for entry in editor.graph.input if entry.name not in weights and entry.name != PIXEL_MASK]
     if len(inputs) != 1:
         listed = ", ".join(entry.name for entry in inputs)
         raise SegError(f"{editor.path} has {len(inputs)} inputs ({listed}); export it with the image as its only one")
@@ -44,6 +47,19 @@ def find_image_input(editor: GraphEditor) -> ImageInput:
     return ImageInput(inputs[0].name, tensor.elem_type, channels_last, size)
 
 
+def _mask_of_ones(editor: GraphEditor, mask: onnx.ValueInfoProto, image: str) -> list[onnx.NodeProto]:
+    stated = [axis.dim_value for axis in mask.type.tensor_type.shape.dim[-2:]]
+    one = editor.constant(np.ones((1, 1, 1), helper.tensor_dtype_to_np_dtype(mask.type.tensor_type.elem_type)))
+    if stated and min(stated) > 0:
+        return [helper.make_node("Expand", [one, editor.constant(np.array(stated, np.int64))], [mask.name])]
+    shape, sides = f"{mask.name}/image_shape", f"{mask.name}/sides"
+    return [
+        helper.make_node("Shape", [image], [shape]),
+        helper.make_node("Gather", [shape, editor.constant(np.array([2, 3], np.int64))], [sides]),
+        helper.make_node("Expand", [one, sides], [mask.name]),
+    ]
+
+
 def adapt_input(editor: GraphEditor, image: ImageInput, bgr: bool) -> None:
     """Makes the graph take normalised float RGB as NCHW, like our own."""
     steps: list[Step] = []
@@ -55,4 +71,6 @@ def adapt_input(editor: GraphEditor, image: ImageInput, bgr: bool) -> None:
         steps.append(("Round", [], {}))
     if image.element_type != TensorProto.FLOAT:
         steps.append(("Cast", [], {"to": image.element_type}))
-    editor.prepend(steps or [("Identity", [], {})], image.name)
+    masks = [entry for entry in editor.graph.input if entry.name == PIXEL_MASK]
+    nodes = _mask_of_ones(editor, masks[0], editor.image) if masks else []
+    editor.prepend(steps or [("Identity", [], {})], image.name, nodes)

@@ -9,7 +9,7 @@ import numpy as np
 from onnx import TensorProto
 
 from seg_core.importing.graph_editor import GraphEditor
-from seg_core.importing.outputs import MaskLayout, holds_whole_numbers, mask_layout
+from seg_core.importing.outputs import Chosen, MaskLayout, holds_whole_numbers, mask_layout
 from seg_core.importing.tail import Cut, possible_cuts, tail_of, tensors_in
 from seg_core.media.sizes import Size
 from seg_core.model.label_sets import is_background
@@ -17,6 +17,7 @@ from seg_core.support.errors import SegError
 
 CERTAIN_LOGIT = 10.0
 LEAST_PROBABILITY = 1e-4
+LEAST_TOTAL = 1e-30
 
 
 class Ending(NamedTuple):
@@ -26,13 +27,17 @@ class Ending(NamedTuple):
     has_unclaimed: bool
 
 
-def end_in_logits(editor: GraphEditor, output: str, names: Sequence[str], batches: Sequence[np.ndarray]) -> Ending:
+def end_in_logits(editor: GraphEditor, chosen: Chosen, names: Sequence[str], batches: Sequence[np.ndarray]) -> Ending:
     size = Size(batches[0].shape[3], batches[0].shape[2])
+    output = chosen.masks
+    if chosen.query_classes:
+        editor.end_at(_from_queries(editor, output, chosen.query_classes, batches, size))
+        return Ending(None, False)
     tail = tail_of(editor, output)
     runs = editor.run(batches, list(dict.fromkeys([output, *tensors_in(tail)])))
     for cut in reversed(possible_cuts(output, tail, runs[0])):
         value = runs[0][cut.tensor]
-        layout = mask_layout(value, size, len(names))
+        layout = mask_layout(value, size, len(names), may_stretch=True)
         if layout and (value.dtype.kind == "f" or cut.tensor == output):
             break
     assert layout is not None, "The output itself was chosen for being a mask."
@@ -40,14 +45,18 @@ def end_in_logits(editor: GraphEditor, output: str, names: Sequence[str], batche
     scores = _as_nchw(editor, cut.tensor, value, layout)
     # Rows of one pixel's channels.
     samples = np.concatenate([_pixels(run[cut.tensor], layout) for run in runs])
-    if not np.isfinite(samples).all():
-        raise SegError(f"{editor.path} gives NaN or infinity; check its normalisation")
+    _check_finite(editor, samples)
     if layout.channels == 1:
         logits, has_unclaimed = _from_one_channel(editor, scores, samples, cut, names), False
     else:
         logits, has_unclaimed = _from_channels(editor, scores, samples, cut, names)
     editor.end_at(editor.append("Identity", logits))
     return Ending(cut.align_corners, has_unclaimed)
+
+
+def _check_finite(editor: GraphEditor, samples: np.ndarray) -> None:
+    if not np.isfinite(samples).all():
+        raise SegError(f"{editor.path} gives NaN or infinity; check its normalisation")
 
 
 def _pixels(value: np.ndarray, layout: MaskLayout) -> np.ndarray:
@@ -57,7 +66,13 @@ def _pixels(value: np.ndarray, layout: MaskLayout) -> np.ndarray:
 def _as_nchw(editor: GraphEditor, tensor: str, value: np.ndarray, layout: MaskLayout) -> str:
     if value.dtype != np.float32:
         tensor = editor.append("Cast", tensor, to=TensorProto.FLOAT)
-    if value.ndim < 4:
+    if layout.flattened:
+        grid = layout.flattened[::-1]
+        shape = (1, *grid, layout.channels) if layout.channels_last else (1, layout.channels, *grid)
+        tensor = editor.append("Reshape", tensor, editor.constant(np.array(shape, np.int64)))
+    elif value.ndim > 4:
+        tensor = editor.append("Squeeze", tensor, editor.constant(np.arange(value.ndim - 4, dtype=np.int64)))
+    elif value.ndim < 4:
         tensor = editor.append("Unsqueeze", tensor, editor.constant(np.arange(4 - value.ndim, dtype=np.int64)))
     return editor.append("Transpose", tensor, perm=[0, 3, 1, 2]) if layout.channels_last else tensor
 
@@ -83,6 +98,39 @@ def _with_threshold(editor: GraphEditor, scores: str, threshold: float, place: i
 
 def _are_probabilities(samples: np.ndarray) -> bool:
     return bool(samples.min() >= 0 and samples.max() <= 1)
+
+
+def _are_softmax(samples: np.ndarray) -> bool:
+    return _are_probabilities(samples) and np.allclose(samples.sum(1), 1, atol=1e-2)
+
+
+def _from_queries(editor: GraphEditor, masks: str, table: str, batches: Sequence[np.ndarray], size: Size) -> str:
+    """As MaskFormer decides: each query's mask is weighted by its classes' probabilities, and all are summed."""
+    runs = editor.run(batches, [masks, table])
+    mask_samples, table_samples = (np.stack([run[name] for run in runs]) for name in (masks, table))
+    _check_finite(editor, mask_samples)
+    _check_finite(editor, table_samples)
+    queries, width = table_samples.shape[-2:]
+    layout = mask_layout(runs[0][masks], size, queries)
+    assert layout is not None, "It was chosen for being a mask."
+    shares = _as_nchw(editor, masks, runs[0][masks], layout)
+    if not _are_probabilities(mask_samples):
+        # ONNX Runtime's own Sigmoid gives noise below 1e-7, which would decide the pixels that no query is sure of.
+        one = editor.constant(np.float32(1))
+        shares = editor.append(
+            "Div", one, editor.append("Add", one, editor.append("Exp", editor.append("Neg", shares)))
+        )
+    weights = editor.append("Cast", table, to=TensorProto.FLOAT)
+    if not _are_softmax(table_samples.reshape(-1, width)):
+        weights = editor.append("Softmax", weights, axis=-1)
+    bounds = (editor.constant(np.array([bound], np.int64)) for bound in (0, width - 1, 2))
+    weights = editor.append("Slice", weights, *bounds)
+    scores = editor.append("MatMul", editor.append("Transpose", shares, perm=[0, 2, 3, 1]), weights)
+    scores = editor.append("Transpose", scores, perm=[0, 3, 1, 2])
+    # As shares of their sum, so that the logarithm's floor leaves no tie where no query is sure.
+    total = editor.append("ReduceSum", scores, editor.constant(np.array([1], np.int64)))
+    total = editor.append("Max", total, editor.constant(np.float32(LEAST_TOTAL)))
+    return _log(editor, editor.append("Div", scores, total))
 
 
 def _from_one_channel(editor: GraphEditor, scores: str, samples: np.ndarray, cut: Cut, names: Sequence[str]) -> str:
@@ -119,5 +167,4 @@ def _from_channels(
         raise SegError(f"{editor.path} gives {channels} channels, but {len(names)} classes are listed")
     if cut.threshold is not None and background is None:
         return _with_threshold(editor, scores, cut.threshold, channels, channels), True
-    is_softmax = _are_probabilities(samples) and np.allclose(samples.sum(1), 1, atol=1e-2)
-    return _log(editor, scores) if is_softmax else scores, False
+    return _log(editor, scores) if _are_softmax(samples) else scores, False

@@ -13,11 +13,20 @@ from onnx import helper
 
 from seg_core.importing.graph_editor import GraphEditor
 
-KEEPING_VALUES = ("Identity", "Cast", "Squeeze", "Unsqueeze", "Reshape", "QuantizeLinear", "DequantizeLinear")
+KEEPING_VALUES = (
+    "Identity",
+    "Cast",
+    "Squeeze",
+    "Unsqueeze",
+    "Reshape",
+    "Flatten",
+    "QuantizeLinear",
+    "DequantizeLinear",
+)
 DECIDING = ("ArgMax", "Greater", "GreaterOrEqual")
 SOFTMAXES = ("Softmax", "LogSoftmax")
 TAIL_OPERATORS = (*KEEPING_VALUES, *DECIDING, *SOFTMAXES, "Sigmoid", "Transpose", "Resize")
-MOVING_CHANNELS = ([0, 2, 3, 1], [0, 3, 1, 2])
+MOVING_CHANNELS = ([0, 2, 3, 1], [0, 3, 1, 2], [0, 2, 1], [1, 2, 0])
 # The two ways of enlarging that our own enlargement can stand in for.
 ALIGNS_CORNERS = {b"half_pixel": False, b"pytorch_half_pixel": False, b"align_corners": True}
 
@@ -66,7 +75,7 @@ def _before(node: onnx.NodeProto, cut: Cut, values: Mapping[str, np.ndarray], ge
     attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
     taken, given = values[node.input[0]], values[node.output[0]]
     if node.op_type in KEEPING_VALUES:
-        return cut if taken.squeeze().shape == given.squeeze().shape else None
+        return cut if taken.squeeze().shape == given.squeeze().shape or _flattens_pixels(taken, given) else None
     if node.op_type == "Transpose":
         return cut if attributes.get("perm") in MOVING_CHANNELS else None
     if node.op_type == "Resize":
@@ -79,6 +88,15 @@ def _before(node: onnx.NodeProto, cut: Cut, values: Mapping[str, np.ndarray], ge
         return replace(cut, competing=True)
     threshold = values[node.input[1]]
     return replace(cut, threshold=threshold.item()) if threshold.size == 1 and not cut.competing else None
+
+
+def _flattens_pixels(taken: np.ndarray, given: np.ndarray) -> bool:
+    """Keras' losses want a row for each pixel. Cutting this off frees the size, and any Resize before it."""
+    if taken.ndim != 4:
+        return False
+    _, first, middle, last = taken.shape
+    flattened = [(first * middle, last), (first, middle * last)]
+    return given.squeeze().shape in [tuple(length for length in shape if length > 1) for shape in flattened]
 
 
 def _before_resize(attributes: dict[str, Any], cut: Cut, enlarges: bool) -> Cut | None:
