@@ -26,7 +26,7 @@ def test_reported_cases(case):
     folder = CASES / "datasets" / case
     expected = np.asarray(Image.open(folder / "expected_labels.png"))
     for split in ("all", "val"):
-        frames = open_dataset(folder / "data", split, classes="cityscapes" if "cityscapes" in case else None)
+        frames = open_dataset(folder / "data", split, classes="cityscapes" if case == "cityscapes_train_ids" else None)
         assert "road" in frames.label_set.names[:2]
         assert all(np.array_equal(frames[index][1], expected) for index in range(len(frames)))
 
@@ -178,6 +178,26 @@ def test_any_run_lengths(tmp_path_factory, seed, share, compressed):
     assert np.array_equal(open_dataset(root, "all")[0][1], mask)
 
 
+@settings(max_examples=60)
+@given(st.integers(0, 60), st.integers(0, 3), st.text("0123:@OPo~é", max_size=3))
+def test_harmed_run_lengths_are_refused_or_cover_the_image(tmp_path_factory, place, cut, inserted):
+    root = tmp_path_factory.mktemp("runs")
+    encoded = run_lengths(np.hypot(*np.ogrid[-32:32, -48:48]) < 12, True)
+    encoded["counts"] = encoded["counts"][:place] + inserted + encoded["counts"][place + cut :]
+    coco(root, [encoded])
+    try:
+        labels = open_dataset(root, "all")[0][1]
+    except SegError as error:
+        assert "run lengths" in str(error)
+    else:
+        assert np.array_equal(labels, coco_mask.decode(encoded))
+
+
+def test_a_rotated_box_may_swing_out_of_the_image(tmp_path):
+    labelme(tmp_path, [{"label": "a", "points": [[0, -20], [20, 0], [0, 20], [-20, 0]], "shape_type": "rotation"}])
+    assert np.array_equal(open_dataset(tmp_path, "all")[0][1], np.add(*np.ogrid[:64, :96]) <= 20)
+
+
 def test_a_large_shape_does_not_hide_a_small_one(tmp_path):
     coco(tmp_path, ([MIDDLE], [EVERYTHING]))
     assert names_of(open_dataset(tmp_path, "all")) == ["cone", "track", "cone"]
@@ -249,6 +269,15 @@ def without(write, name):
     return spoilt
 
 
+def rewritten(write, old, new):
+    def spoilt(root):
+        write(root)
+        for path in root.rglob("*.json"):
+            path.write_text(path.read_text().replace(old, new))
+
+    return spoilt
+
+
 BAD_EXPORTS = {
     "no labels in a layout that we know.*export them as": lambda root: write_text(root / "annotations.xml", "<a/>"),
     "inner is; give that folder": lambda root: roboflow_masks(root / "inner"),
@@ -261,6 +290,13 @@ BAD_EXPORTS = {
     "class 2, but 2 classes are named": lambda root: yolo(root, lines=[yolo_line(2, MIDDLE)]),
     "class 0 has no name": lambda root: yolo(root, description="names: {0: , 1: cone}"),
     "for segmentation, not detection": lambda root: yolo(root, lines=["0 0.5 0.5 0.2 0.2"]),
+    "a.jpg: a mask's run lengths do not add up": lambda root: coco(root, [{"size": [64, 96], "counts": "0:"}]),
+    "not in COCO's compressed form": lambda root: coco(root, [{"size": [64, 96], "counts": "0o"}]),
+    "a.jpg: a width of inf": rewritten(coco, '"width": 96', '"width": Infinity'),
+    "a.json: a width of nan": rewritten(labelme, '"imageWidth": 96', '"imageWidth": NaN'),
+    "a.jpg: int too large": lambda root: coco(root, [[[0, 0, 10**400, 0, 9, 9]]]),
+    "several images have the id 5": rewritten(coco, '"images": [', '"images": [{"id": 5, "file_name": "b.jpg"}, '),
+    "cannot fill a shape of type 'cuboid'": rewritten(labelme, "rectangle", "cuboid"),
     "do not add up": lambda root: coco(root, [{"size": [64, 96], "counts": [5, 5]}]),
     "a.jpg, which is not in .*export with the images": without(coco, "images"),
     "export with 'Save images'": without(EXPORTS["cvat"], "JPEGImages"),

@@ -1,5 +1,9 @@
 """Masks mean the same in every file of a data set, and are refused where they could mean two things."""
 
+import struct
+import zlib
+
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -88,6 +92,110 @@ def test_black_and_white_in_any_mix_of_png_modes(tmp_path_factory, modes):
         Image.open(root / f"labels/{index}.png").convert(mode).save(root / f"labels/{index}.png")
     frames = open_dataset(root, "all")
     assert all(np.array_equal(frames[index][1], THIRDS == 1) for index in range(len(modes)))
+
+
+def with_masks(root, classes, *saves):
+    """Each of `saves` writes a mask, given its path without a suffix."""
+    (root / "labels").mkdir()
+    for index, save in enumerate(saves):
+        write_image(root / f"images/{index}.png", RGB)
+        save(root / f"labels/{index}")
+    (root / "classes.yaml").write_text(classes)
+    return open_dataset(root, "all")
+
+
+def layer(*values):
+    return lambda path: write_mask(path.with_suffix(".png"), values)
+
+
+def deep(*values, suffix=".png"):
+    """The values are BGR or BGRA."""
+    return lambda path: cv2.imwrite(str(path.with_suffix(suffix)), np.array(values, np.uint16)[THIRDS])
+
+
+def indexed(indices, palette, **options):
+    def save(path):
+        mask = Image.fromarray(np.array(indices, np.uint8)[THIRDS])
+        mask.putpalette(np.array(palette, np.uint8).tobytes())
+        mask.save(path.with_suffix(".png"), **options)
+
+    return save
+
+
+def pgm(largest):
+    return lambda path: path.with_suffix(".pgm").write_bytes(
+        f"P5 96 64 {largest}\n".encode() + THIRDS.astype(">u2" if largest > 255 else "u1").tobytes()
+    )
+
+
+def grey_of_2_bits(path):
+    def chunk(kind, data):
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    rows = (b"\0" + bytes([0] * 8 + [0b01010101] * 8 + [0b10101010] * 8)) * 64
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 96, 64, 2, 0, 0, 0, 0))
+    chunks = header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    path.with_suffix(".png").write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
+
+
+RED, CLEAR = (255, 0, 0), (0, 0, 0, 0)
+COLORED = "[{name: a, color: black}, {name: b, color: red}, {name: c, color: blue}]"
+CHANNELS_AND_BITS = {
+    "black paint": ("[a, b]", layer(CLEAR, (*BLACK, 255), CLEAR), "aba"),
+    "black paint on clear white": ("[a, b]", layer((*WHITE, 0), (*BLACK, 255), (*WHITE, 0)), "aba"),
+    "white paint on clear white": ("[a, b]", layer((*WHITE, 0), (*WHITE, 255), (*WHITE, 0)), "aba"),
+    "red paint, partly erased": ("[a, b]", layer(CLEAR, (*RED, 255), (*RED, 0)), "aba"),
+    "a soft brush": ("[a, b]", layer((*BLACK, 10), (*BLACK, 100), (*BLACK, 70)), "abb"),
+    "ids in the alpha": ("[a, b]", layer(CLEAR, (*BLACK, 1), CLEAR), "aba"),
+    "grey and alpha": ("[a, b]", layer((0, 0), (0, 255), (0, 0)), "aba"),
+    "a clear palette entry": ("[a, b]", indexed((1, 0, 1), [BLACK, BLACK], transparency=1), "aba"),
+    "a 16-bit alpha": ("[a, b]", deep(CLEAR, (0, 0, 0, 65535), CLEAR), "aba"),
+    "an alpha that nobody set": ("[a, b, c]", layer(CLEAR, (1, 1, 1, 0), (2, 2, 2, 0)), "abc"),
+    "colours on a clear layer": (COLORED, layer(CLEAR, (*RED, 255), (0, 0, 255, 90)), "abc"),
+    "a palette that hides id 0": ("[a, b, c]", indexed((0, 1, 2), [BLACK, BLACK, RED], transparency=0), "abc"),
+    "ids in 16-bit RGB": ("[a, b, c]", deep((0, 0, 0), (1, 1, 1), (2, 2, 2)), "abc"),
+    "ids in a 16-bit TIFF's red": ("[a, b, c]", deep((0, 0, 0), (0, 0, 1), (0, 0, 2), suffix=".tif"), "abc"),
+    "large ids in 16-bit RGB": ("[a, b, {name: c, id: 300}]", deep((0, 0, 0), (1, 1, 1), (300, 300, 300)), "abc"),
+    "colours widened to 16 bits": (COLORED, deep((0, 0, 0), (0, 0, 65535), (65535, 0, 0)), "abc"),
+    "black and white of 16 bits": ("[a, b]", deep(0, 65535, 0), "aba"),
+    "grey of 2 bits": ("[a, b, c]", grey_of_2_bits, "abc"),
+    "a PGM up to 2": ("[a, b, c]", pgm(2), "abc"),
+    "a PGM up to 1000": ("[a, b, c]", pgm(1000), "abc"),
+    "floats": ("[a, b, c]", lambda path: Image.fromarray(np.float32(THIRDS)).save(path.with_suffix(".tif")), "abc"),
+}
+
+
+@pytest.mark.parametrize("kind", CHANNELS_AND_BITS)
+def test_no_channel_or_bit_is_dropped(tmp_path, kind):
+    classes, save, names = CHANNELS_AND_BITS[kind]
+    assert names_of(with_masks(tmp_path, classes, save)) == list(names)
+
+
+def test_empty_and_full_layers_are_read_like_the_others(tmp_path):
+    paint = (*BLACK, 255)
+    frames = with_masks(tmp_path, "[a, b]", layer(CLEAR, CLEAR, CLEAR), layer(*[paint] * 3), layer(CLEAR, paint, CLEAR))
+    assert [frames[index][1][0, ::32].tolist() for index in range(3)] == [[0, 0, 0], [1, 1, 1], [0, 1, 0]]
+    assert "paint on a transparent layer (alpha), the paint being b" in frames.origin
+
+
+def pages(path):
+    first, *others = (Image.fromarray(np.uint8(index == THIRDS)) for index in range(3))
+    first.save(path.with_suffix(".tif"), save_all=True, append_images=others)
+
+
+@pytest.mark.parametrize(
+    ("classes", "save", "message"),
+    [
+        ("[a, b, c]", layer(CLEAR, (*BLACK, 1), (*BLACK, 2)), "only its alpha tells"),
+        (COLORED, layer((*RED, 0), (*RED, 255), (0, 0, 255, 255)), "only its alpha tells"),
+        ("[a, b]", layer(CLEAR, (*RED, 255), (0, 0, 255, 255)), "belongs to no class"),
+        ("[a, b, c]", pages, "holds 3 pictures"),
+        ("[a, b, c]", lambda path: Image.fromarray(np.array(THIRDS)).save(path.with_suffix(".avif")), "AVIF blurs"),
+    ],
+)
+def test_a_mask_that_cannot_be_read_whole_is_refused(tmp_path, classes, save, message):
+    with pytest.raises(SegError, match=message):
+        with_masks(tmp_path, classes, save).count_pixels()
 
 
 def test_the_summary_says_what_was_understood(tmp_path):

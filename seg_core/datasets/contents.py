@@ -14,10 +14,18 @@ CLASS_FILE = "classes.yaml"
 
 
 class Masks(NamedTuple):
-    """A mask file for each image. `classes` reads those that the data set names, unless the user gives others."""
+    """A mask file for each image. `left_out` counts the images that nobody has labelled.
+
+    `exported_classes` reads those that the labelling tool listed. `usual_classes` are the public data set's.
+    """
 
     splits: Splits
-    classes: Callable[[], LabelSet | None] = lambda: None
+    exported_classes: Callable[[], LabelSet | None] = lambda: None
+    usual_classes: LabelSet | None = None
+    left_out: int = 0
+
+    def classes(self) -> LabelSet | None:
+        return self.exported_classes() or self.usual_classes
 
 
 class Drawings(NamedTuple):
@@ -27,3 +35,4 @@ class Drawings(NamedTuple):
     of_image: Mapping[Path, Drawing]
     names: Sequence[str]
     background_last: bool = False
+    left_out: int = 0

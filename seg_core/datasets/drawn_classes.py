@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from seg_core.datasets.contents import CLASS_FILE, Drawings
+from seg_core.datasets.pairing import NothingLabelledError
 from seg_core.datasets.shapes import Label, Painter
 from seg_core.model.class_file import label_set_of
 from seg_core.model.label_sets import BACKGROUND, UNLABELLED, LabelSet, cover_a_street, is_background
@@ -16,7 +17,14 @@ from seg_core.support.errors import SegError
 CATCH_ALL_NAMES = ("other", "others", "none", "void", "unlabeled", "unlabelled")
 
 
-def _names_of_labels(root: Path, drawings: Drawings, numbered: Sequence[str]) -> dict[Label, str]:
+def check_for_outlines(root: Path, drawings: Drawings) -> None:
+    if all(shape.label is None for drawing in drawings.of_image.values() for shape in drawing.shapes):
+        raise NothingLabelledError(
+            f"{root} holds boxes or nothing, and no outline; export it for segmentation, not detection"
+        )
+
+
+def _names_of_labels(drawings: Drawings, numbered: Sequence[str]) -> dict[Label, str]:
     names: dict[Label, str] = {}
     for image, drawing in drawings.of_image.items():
         for label, _ in drawing.shapes:
@@ -27,14 +35,13 @@ def _names_of_labels(root: Path, drawings: Drawings, numbered: Sequence[str]) ->
                 )
             if label is not None:
                 names[label] = numbered[label] if isinstance(label, int) else label
-    if not names:
-        raise SegError(f"{root} holds boxes or nothing, and no outline; export it for segmentation, not detection")
     return names
 
 
 def painter_for(root: Path, drawings: Drawings, given: LabelSet | None) -> tuple[LabelSet, Painter]:
+    check_for_outlines(root, drawings)
     names = list(given.names if given else drawings.names)
-    name_of = _names_of_labels(root, drawings, drawings.names or names)
+    name_of = _names_of_labels(drawings, drawings.names or names)
     drawn = set(name_of.values())
     if unlisted := sorted(drawn.difference(names)):
         raise SegError(f"{root} has shapes of '{unlisted[0]}', which is not among {', '.join(names)}; add it to them")
@@ -50,4 +57,4 @@ def painter_for(root: Path, drawings: Drawings, given: LabelSet | None) -> tuple
     label_set = label_set_of(names, root)
     given_colors = dict(zip(given.names, given.colors, strict=True)) if given else {}
     colors = tuple(given_colors.get(name, color) for name, color in zip(names, label_set.colors, strict=True))
-    return replace(label_set, colors=colors), painter
+    return replace(label_set, colors=colors, parents=given.parents if given else {}), painter

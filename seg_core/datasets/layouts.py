@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from seg_core.datasets.contents import Drawings, Masks
+from seg_core.datasets.drawn_classes import check_for_outlines
 from seg_core.datasets.formats import coco, cvat, folder, labelme, public, roboflow, voc, yolo
-from seg_core.datasets.pairing import Pair, visible
+from seg_core.datasets.pairing import NothingLabelledError, Pair, visible
 from seg_core.datasets.splits import frames_of
 from seg_core.support.errors import SegError
 
@@ -26,12 +29,12 @@ def _holds_voc_masks_and(name: str) -> Callable[[Path], bool]:
     return lambda root: (root / name).is_file() and (root / voc.MASKS).is_dir()
 
 
-# The first that recognises a folder is taken, so masks come before the shapes that they may have been made from.
+# The first that finds labelled images is taken, so masks come before the shapes that they may have been made from.
 LAYOUTS = {
     "camvid": Layout(public.camvid, _holds_any("*annot")),
     "camvid-color": Layout(public.camvid_color, _holds_any("LabeledApproved_full", "*_labels/*_L.png")),
     "camvid-color-12": Layout(public.camvid_color_12, _holds_any()),
-    "cityscapes": Layout(public.cityscapes, _holds_any("leftImg8bit*")),
+    "cityscapes": Layout(public.cityscapes, _holds_any("leftImg8bit*", "gtFine*")),
     "etrims": Layout(public.etrims, _holds_any("etrims-db_v1", "images/08_etrims-ds")),
     "cvat": Layout(cvat.cvat, _holds_voc_masks_and(cvat.LABEL_MAP)),
     "labelme-voc": Layout(voc.labelme_voc, _holds_voc_masks_and(voc.LABELME_NAMES)),
@@ -43,22 +46,67 @@ LAYOUTS = {
     "coco": Layout(coco.coco, coco.annotation_files),
     "labelme": Layout(labelme.labelme, labelme.has_annotations),
 }
+LAYOUTS_OF_SHAPES = ("yolo", "coco", "labelme")
+
+
+def _open_if_labelled(root: Path, layout: Layout) -> Masks | Drawings | None:
+    """None if nothing points to this layout. Raises NothingLabelledError if something does, but misleads."""
+    if not layout.recognises(root):
+        return None
+    contents = layout.open(root)
+    if isinstance(contents, Drawings):
+        check_for_outlines(root, contents)
+    contents = contents._replace(splits={split: cache(find) for split, find in contents.splits.items()})
+    errors = []
+    for find in contents.splits.values():
+        try:
+            if find():
+                return contents
+        except NothingLabelledError as error:
+            errors.append(error)
+        except SegError:
+            return contents  # Some frames are labelled. The fault is reported if its split is asked for.
+    raise errors[0] if errors else NothingLabelledError(f"{root} has no image with labels")
+
+
+def _labelled_layouts(root: Path, names: Iterable[str]) -> Iterator[str]:
+    for name in names:
+        with suppress(SegError):
+            if _open_if_labelled(root, LAYOUTS[name]):
+                yield name
 
 
 def find_layout(root: Path) -> str | None:
-    return next((name for name, layout in LAYOUTS.items() if layout.recognises(root)), None)
+    """None for a folder without labels that can be read."""
+    return next(_labelled_layouts(root, LAYOUTS), None)
 
 
-def recognise_layout(root: Path) -> str:
-    if name := find_layout(root):
-        return name
-    inner = [path for path in visible(root, "*") if path.is_dir() and find_layout(path)]
-    if inner:
-        raise SegError(f"{root} is no data set itself, but {inner[0]} is; give that folder")
+def other_layouts(root: Path, taken: str) -> list[str]:
+    """Those in which the folder holds labels of another kind: shapes beside masks, or two tools' shapes."""
+    return list(_labelled_layouts(root, [name for name in LAYOUTS_OF_SHAPES if name != taken]))
+
+
+def open_layout(root: Path) -> tuple[str, Masks | Drawings]:
+    """The first layout in which the folder's images have labels."""
+    failures = []
+    for name, layout in LAYOUTS.items():
+        try:
+            if contents := _open_if_labelled(root, layout):
+                return name, contents
+        except NothingLabelledError as error:
+            failures.append(f"as layout {name}, {error}")
+    if inner := next((path for path in visible(root, "*") if path.is_dir() and find_layout(path)), None):
+        raise SegError("; ".join([*failures, f"{root} is no data set itself, but {inner} is; give that folder"]))
+    if failures:
+        raise SegError("; ".join(failures))
     raise SegError(
         f"{root} holds no labels in a layout that we know ({', '.join(LAYOUTS)}); "
         "export them as CVAT's 'Segmentation mask' or as COCO, or arrange them as images/ and labels/"
     )
+
+
+def recognise_layout(root: Path) -> str:
+    return open_layout(root)[0]
 
 
 def own_folder(root: Path, split: str) -> list[Pair]:

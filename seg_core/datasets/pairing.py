@@ -15,6 +15,10 @@ from seg_core.support.files import is_hidden
 Pair = tuple[Path, Path]
 
 
+class NothingLabelledError(SegError):
+    """No image has labels where this layout keeps them, so the folder may be in another."""
+
+
 def visible(root: Path, *patterns: str) -> list[Path]:
     found = [path for pattern in patterns for path in sorted(root.glob(pattern))]
     return [path for path in found if not is_hidden(path.relative_to(root))]
@@ -24,7 +28,7 @@ def first_folder(root: Path, *names: str) -> Path:
     for name in names:
         if (root / name).is_dir():
             return root / name
-    raise SegError(f"{root} has no folder {' or '.join(names)}")
+    raise NothingLabelledError(f"{root} has no folder {' or '.join(names)}")
 
 
 def locate(written: str, folders: Iterable[Path]) -> Path | None:
@@ -48,12 +52,15 @@ def by_name(folder: Path, ending: str = "", only: str = "") -> dict[str, Path]:
 
 
 def pair_up(images: dict[str, Path], masks: dict[str, Path]) -> list[Pair]:
+    if images and images.keys().isdisjoint(masks):
+        found = f"; the masks are named like {next(iter(masks.values()))}" if masks else ""
+        raise NothingLabelledError(f"{next(iter(images.values()))} has no mask, nor has any other image{found}")
     for name, path in images.items():
         if name not in masks:
             raise SegError(f"{path} has no mask")
     for name, path in masks.items():
         if name not in images:
-            raise SegError(f"the mask {path} has no image")
+            raise (SegError if images else NothingLabelledError)(f"the mask {path} has no image")
     return [(path, masks[name]) for name, path in images.items()]
 
 

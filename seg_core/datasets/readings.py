@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from seg_core.datasets.masks import Stored, load_mask
-from seg_core.model.label_sets import UNLABELLED, LabelSet, is_background
+from seg_core.datasets.masks import NO_COLOR, Stored, load_mask
+from seg_core.model.label_sets import UNLABELLED, Color, LabelSet, is_background
 from seg_core.support.errors import SegError
 
 BLACK = (0, 0, 0)
 WHITE = (255, 255, 255)
+WHITE_OF_16_BITS = (65535, 65535, 65535)
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,14 @@ class Reading:
         return mask.as_classes(classes)
 
     def misfit(self, path: Path, value: Stored) -> SegError:
+        if value.color == NO_COLOR:
+            return SegError(
+                f"{path}: only its alpha tells some pixels from others of their colour, which fits one class painted "
+                "on a transparent layer and no more; give each class a colour or id of its own, without an alpha"
+            )
+        where = " of the transparent pixels (alpha)" if value.is_transparent else ""
         return SegError(
-            f"{path}: {self._name_of(value)} belongs to no class, with the masks read as {self}; mend the mask, "
+            f"{path}: {self._name_of(value)}{where} belongs to no class, with the masks read as {self}; mend the mask, "
             "or give a class file that has it as a class's id or color, or under ignore_ids or ignore_colors"
         )
 
@@ -62,10 +69,25 @@ class BlackAndWhite(Reading):
         return 0 if is_background(self.label_set.names[1]) else 1
 
     def class_of(self, value: Stored) -> int | None:
-        return {BLACK: 1 - self.white_class, WHITE: self.white_class}.get(value.color)
+        if value.color == BLACK:
+            return 1 - self.white_class
+        return self.white_class if value.color in (WHITE, WHITE_OF_16_BITS) else None
 
     def __str__(self) -> str:
         return f"black and white, white being {self.label_set.names[self.white_class]}"
+
+
+@dataclass(frozen=True)
+class PaintOnTransparent(BlackAndWhite):
+    paint: Color = BLACK
+
+    def class_of(self, value: Stored) -> int | None:
+        if value.is_transparent:
+            return 1 - self.white_class
+        return self.white_class if value.color == self.paint else None
+
+    def __str__(self) -> str:
+        return f"paint on a transparent layer (alpha), the paint being {self.label_set.names[self.white_class]}"
 
 
 class Ids(Reading):

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from pycocotools import mask as coco_mask
 
 from seg_core.media.images import decode_image
 from seg_core.media.sizes import Size
@@ -30,9 +29,9 @@ def as_points(numbers: Any, least: int) -> np.ndarray:
     return flat.reshape(-1, 2)
 
 
-def check_inside(points: np.ndarray, size: Size) -> None:
+def check_inside(points: np.ndarray, size: Size, overshoot: float = MOST_OVERSHOOT) -> None:
     shares = points / size
-    outside = ((shares < -MOST_OVERSHOOT) | (shares > 1 + MOST_OVERSHOOT)).any(1)
+    outside = ((shares < -overshoot) | (shares > 1 + overshoot)).any(1)
     if outside.any():
         x, y = points[outside][0]
         raise ValueError(
@@ -99,16 +98,17 @@ class Patch:
 
 @dataclass(frozen=True)
 class RunLengths:
-    """In COCO's compressed form."""
+    """Of pixels outside and inside in turn, down one column after another."""
 
-    encoded: dict[str, Any]
+    runs: np.ndarray
 
     @property
     def area(self) -> float:
-        return float(coco_mask.area(self.encoded))
+        return float(self.runs[1::2].sum())
 
     def paint(self, labels: np.ndarray, class_id: int) -> None:
-        labels[coco_mask.decode(self.encoded) > 0] = class_id
+        is_inside = np.repeat(np.arange(len(self.runs)) % 2 == 1, self.runs)
+        labels[is_inside.reshape(labels.shape, order="F")] = class_id
 
 
 # A class's name or its place among the classes. None is unlabelled: a box tells that something is there, not where.

@@ -8,9 +8,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from seg_core.datasets.masks import Stored, has_palette, load_mask
-from seg_core.datasets.readings import BLACK, WHITE, BlackAndWhite, Colors, Ids, IdsInRed, PaletteIndices, Reading
-from seg_core.model.label_sets import CITYSCAPES, CITYSCAPES_BY_TRAIN_ID, UNLABELLED, LabelSet
+from seg_core.datasets.masks import NO_COLOR, Stored, has_alpha, has_palette, load_mask
+from seg_core.datasets.readings import (
+    BLACK,
+    WHITE,
+    BlackAndWhite,
+    Colors,
+    Ids,
+    IdsInRed,
+    PaintOnTransparent,
+    PaletteIndices,
+    Reading,
+)
+from seg_core.model.label_sets import CITYSCAPES, CITYSCAPES_BY_TRAIN_ID, UNLABELLED, Color, LabelSet
 from seg_core.support.errors import SegError
 from seg_core.support.progress import progress
 
@@ -34,7 +44,7 @@ def sampled(masks: Sequence[Path]) -> Iterator[tuple[Path, dict[Stored, int]]]:
 
 def choose_reading(root: Path, masks: Sequence[Path], label_set: LabelSet) -> Reading:
     """Reads masks until one reading is left, or else all of them."""
-    fitting = _candidates(label_set, any(map(_has_palette, masks)))
+    fitting = _candidates(label_set, masks)
     seen: Counter[Stored] = Counter()
     ruled_out: dict[str, SegError] = {}
     for number, (path, counts) in enumerate(sampled(masks), 1):
@@ -61,15 +71,30 @@ def _has_palette(path: Path) -> bool:
     return False
 
 
-def _candidates(label_set: LabelSet, palettes: bool) -> list[Reading]:
+def _paint_of(masks: Sequence[Path]) -> Color | None:
+    """The colour on a transparent layer, going by the first mask that has an alpha and is not all one value."""
+    for path in masks:
+        with suppress(SegError):
+            values = load_mask(path).pixel_counts if has_alpha(path) else {}
+            painted = [value.color for value in values if not value.is_transparent]
+            if painted and len(values) > 1:
+                return painted[0] if len(painted) < len(values) else None
+    return None
+
+
+def _candidates(label_set: LabelSet, masks: Sequence[Path]) -> list[Reading]:
     """Where several fit every mask, the earlier is meant."""
     readings: list[Reading] = [Colors(label_set)] if label_set.class_of_color else []
     if len(label_set.names) == 2 and not label_set.states_255:
+        paint = _paint_of(masks)
+        # Grey that is a class's id keeps that meaning. Black, which is id 0, is paint too.
+        if paint and (paint in (BLACK, WHITE) or Ids(label_set).class_of(Stored(paint)) is None):
+            readings.append(PaintOnTransparent(label_set, paint=paint))
         readings.append(BlackAndWhite(label_set))
     # CARLA numbers Cityscapes' classes in a third way, so red ids are never taken for either of these two.
     is_cityscapes = label_set == CITYSCAPES
     kinds: list[type[Reading]] = [Ids] if is_cityscapes else [Ids, IdsInRed]
-    for kind in [*kinds, PaletteIndices] if palettes else kinds:
+    for kind in [*kinds, PaletteIndices] if any(map(_has_palette, masks)) else kinds:
         if is_cityscapes:
             readings += [kind(label_set, LABEL_IDS), kind(CITYSCAPES_BY_TRAIN_ID, TRAIN_IDS)]
         else:
@@ -120,7 +145,8 @@ def _refuse_doubts(root: Path, reading: Reading, seen: Counter[Stored]) -> None:
             f"the masks of {root} hold only 0 and 255, and white may be a class or unlabelled; "
             f"in a class file, give white's class 'id: 255'{otherwise}"
         )
-    indices = Counter(value.palette_index for value in seen if value.palette_index is not None)
+    shown = {(value.palette_index, value.color) for value in seen if value.color != NO_COLOR}
+    indices = Counter(index for index, _ in shown if index is not None)
     if isinstance(reading, PaletteIndices) and max(indices.values(), default=1) > 1:
         raise SegError(
             f"the masks of {root} show palette index {indices.most_common(1)[0][0]} in different colours, so either "

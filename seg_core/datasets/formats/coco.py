@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
-from pycocotools import mask as coco_mask
+import numpy as np
 
 from seg_core.datasets.contents import Drawings
-from seg_core.datasets.pairing import Pair, locate, visible
+from seg_core.datasets.pairing import NothingLabelledError, Pair, locate, visible
 from seg_core.datasets.shapes import Drawing, Polygon, RunLengths, as_points, box_corners, check_inside, small_on_top
 from seg_core.datasets.splits import USUAL_SPLITS, usual_name
 from seg_core.media.images import natural_order
@@ -18,12 +18,14 @@ from seg_core.media.sizes import Size, stated_size
 from seg_core.support.errors import SegError
 from seg_core.support.settings import read_json
 
-OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "image_info_", "labels_")
+OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "labels_")
+MOST_RUN_DIGITS = 7
 
 
 def annotation_files(root: Path) -> list[Path]:
     paths = visible(root, "*.json", "*/*.json")
     paths = [path for path in paths if not path.name.startswith(OTHER_TASKS)]
+    paths = [path for path in paths if not path.name.startswith("panoptic_")] or paths
     paths = [path for path in paths if path.name.startswith("instances_")] or paths
     return [path for path in paths if b'"categories"' in path.read_bytes() and b'"annotations"' in path.read_bytes()]
 
@@ -35,16 +37,35 @@ def _split_of(root: Path, path: Path) -> str:
     return path.stem.removeprefix("instances_")
 
 
+def _unpacked_runs(text: str) -> np.ndarray:
+    """pycocotools does not check the lengths, and fills what a short string leaves over with whatever was in memory.
+
+    A character is '0' plus five bits of a signed number, lowest first, plus 32 if more follow.
+    """
+    digits = np.frombuffer(text.encode(), np.uint8).astype(np.int64) - ord("0")
+    ends = np.flatnonzero(digits < 32)
+    lengths = np.diff(ends, prepend=-1)
+    if not len(ends) or ends[-1] != len(digits) - 1 or lengths.max() > MOST_RUN_DIGITS or (digits >> 6).any():
+        raise ValueError("a mask's run lengths are not in COCO's compressed form")
+    starts = ends - lengths + 1
+    places = np.arange(len(digits)) - np.repeat(starts, lengths)
+    runs = np.add.reduceat((digits % 32) << (5 * places), starts)
+    runs -= (digits[ends] >= 16).astype(np.int64) << (5 * lengths)
+    # From the fourth on, each is stored as its difference from the last but one.
+    runs[1::2] = runs[1::2].cumsum()
+    runs[2::2] = runs[2::2].cumsum()
+    return runs
+
+
 def _run_lengths(segmentation: dict[str, Any], size: Size) -> RunLengths:
     height, width = segmentation["size"]
-    if Size(width, height) != size:
+    if stated_size(width, height) != size:
         raise ValueError(f"a mask is {width}x{height}, but the image is {size}")
     counts = segmentation["counts"]
-    if isinstance(counts, str):
-        return RunLengths(segmentation)
-    if sum(counts) != size.pixels or min(counts) < 0:
+    runs = _unpacked_runs(counts) if isinstance(counts, str) else np.array(counts, np.float64)
+    if runs.ndim != 1 or runs.sum() != size.pixels or (runs != runs.clip(0, size.pixels).round()).any():
         raise ValueError(f"a mask's run lengths do not add up to its {size.pixels} pixels")
-    return RunLengths(coco_mask.frPyObjects(segmentation, height, width))
+    return RunLengths(runs.astype(np.int32))
 
 
 def _shapes(annotation: dict[str, Any], name: str, size: Size) -> list[tuple[str | None, Polygon | RunLengths]]:
@@ -81,19 +102,23 @@ def _drawings(root: Path, path: Path, content: dict[str, Any], names: dict[Any, 
         if annotation["category_id"] not in names:
             raise SegError(f"{path}: category {annotation['category_id']} is used but is not among the categories")
         annotations[annotation["image_id"]].append(annotation)
+    if repeated := [key for key, count in Counter(entry["id"] for entry in content["images"]).items() if count > 1]:
+        raise SegError(f"{path}: several images have the id {repeated[0]!r}; give each its own")
     drawings = {}
     for entry in sorted(content["images"], key=lambda entry: natural_order(Path(entry["file_name"]))):
+        if entry["id"] not in annotations:
+            continue
         image = locate(entry["file_name"], folders)
         if image is None:
             raise SegError(f"{path} lists {entry['file_name']}, which is not in {root}; export with the images")
         if image in drawings:
             raise SegError(f"{path} lists {image} twice; give each image its own file name")
-        size = stated_size(entry["width"], entry["height"])
         shapes = []
         try:
-            for annotation in annotations.pop(entry["id"], []):
+            size = stated_size(entry["width"], entry["height"])
+            for annotation in annotations.pop(entry["id"]):
                 shapes += _shapes(annotation, names[annotation["category_id"]], size)
-        except ValueError as error:
+        except (OverflowError, ValueError) as error:
             raise SegError(f"{path}, image {entry['file_name']}: {error}") from None
         drawings[image] = Drawing(small_on_top(shapes), size)
     if annotations:
@@ -105,20 +130,25 @@ def coco(root: Path) -> Drawings:
     splits: dict[str, list[Pair]] = defaultdict(list)
     drawings: dict[Path, Drawing] = {}
     names: list[str] = []
+    left_out = 0
     for path in annotation_files(root):
         content = read_json(path)
         try:
+            if any("segments_info" in annotation for annotation in content["annotations"]):
+                raise NothingLabelledError(f"{path} is COCO's panoptic format; export its instance format, or masks")
             name_of_id = _class_names(content)
             found = _drawings(root, path, content, name_of_id)
-        except KeyError as error:
-            raise SegError(f"{path} is not COCO's instance format: an entry lacks {error}") from None
-        except (AttributeError, TypeError, ValueError) as error:
-            raise SegError(f"{path} is not COCO's instance format: {error}") from None
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            cause = f"an entry lacks {error}" if isinstance(error, KeyError) else error
+            # Other tools' JSON has categories and annotations too.
+            kind = SegError if isinstance(content, dict) and "images" in content else NothingLabelledError
+            raise kind(f"{path} is not COCO's instance format: {cause}") from None
         split = _split_of(root, path)
         if again := [image for image, _ in splits[split] if image in found]:
             raise SegError(f"{path} labels {again[0]}, as another file of its split does; keep one of them")
         splits[split] += [(image, path) for image in found]
         drawings.update(found)
+        left_out += len(content["images"]) - len(found)
         names += name_of_id.values()
     finders = {split: pairs.copy for split, pairs in splits.items() if pairs}
-    return Drawings(finders, drawings, list(dict.fromkeys(names)))
+    return Drawings(finders, drawings, list(dict.fromkeys(names)), left_out=left_out)

@@ -12,7 +12,8 @@ from typing import Any
 from seg_core.datasets.contents import Masks
 from seg_core.datasets.formats.voc import IMAGES, MASKS, split_lists
 from seg_core.datasets.masks import Stored
-from seg_core.datasets.pairing import Pair, by_name, first_folder, listed_images
+from seg_core.datasets.pairing import NothingLabelledError, Pair, by_name, first_folder, listed_images
+from seg_core.datasets.readings import BLACK
 from seg_core.datasets.splits import UNSPLIT
 from seg_core.datasets.survey import sampled
 from seg_core.datasets.text_files import numbered_lines
@@ -21,6 +22,7 @@ from seg_core.model.label_sets import BACKGROUND, UNLABELLED, LabelSet, cover_a_
 from seg_core.support.errors import SegError
 
 LABEL_MAP = "labelmap.txt"
+COLOR_LIST = "label_colors.txt"
 MODEL_LABELLED_MARK = "model_labelled.json"
 MOST_GAPS = 0.05
 MASKS_FOR_GAPS = 50
@@ -55,8 +57,28 @@ def _background_is_gaps(label_set: LabelSet, masks: list[Path]) -> bool:
     return max(by_color, by_id) < MOST_GAPS * seen.total()
 
 
-def _classes(path: Path, masks: list[Path]) -> LabelSet:
-    entries = _entries(path)
+def _color_list_entries(path: Path) -> list[dict[str, Any]]:
+    color_of: dict[str, tuple[int, ...] | None] = {}
+    for number, line in numbered_lines(path):
+        if line.startswith("#"):
+            continue
+        match = re.fullmatch(r"(?:(\d{1,3})\s+(\d{1,3})\s+(\d{1,3})\s+)?(.+)", line)
+        if not match or match[4] in color_of:
+            raise SegError(f"{path}, line {number}: write each label once, as red green blue name")
+        color_of[match[4]] = tuple(map(int, match.groups()[:3])) if match[1] else None
+    if BLACK not in color_of.values() and BACKGROUND not in color_of:
+        color_of = {BACKGROUND: BLACK, **color_of}  # The exporter numbers the labels after it, listed or not.
+    # Labels may share a colour, which then stands for none of them.
+    uses = Counter(color_of.values())
+    return [
+        {"name": name, "id": index, **({"color": color} if color and uses[color] == 1 else {})}
+        for index, (name, color) in enumerate(color_of.items())
+    ]
+
+
+def exported_classes(path: Path, masks: list[Path]) -> LabelSet:
+    """From a label map, or from the list of colours in CVAT's Cityscapes and CamVid exports."""
+    entries = _color_list_entries(path) if path.name == COLOR_LIST else _entries(path)
     label_set = label_set_of(entries, path)
     if not _background_is_gaps(label_set, masks):
         return label_set
@@ -67,7 +89,9 @@ def _classes(path: Path, masks: list[Path]) -> LabelSet:
 
 def cvat(root: Path) -> Masks:
     if not (root / IMAGES).is_dir():
-        raise SegError(f"{root} has masks but no {IMAGES}; export with 'Save images', or copy the frames into it")
+        raise NothingLabelledError(
+            f"{root} has masks but no {IMAGES}; export with 'Save images', or copy the frames into it"
+        )
     images = by_name(root / IMAGES)
     masks = by_name(first_folder(root, MASKS))
 
@@ -77,4 +101,5 @@ def cvat(root: Path) -> Masks:
         return [(image, masks[name]) for name, image in listed.items() if name in masks]
 
     splits = {split: partial(find, listing) for split, listing in split_lists(root).items()}
-    return Masks(splits or {UNSPLIT: partial(find, None)}, partial(_classes, root / LABEL_MAP, list(masks.values())))
+    classes = partial(exported_classes, root / LABEL_MAP, list(masks.values()))
+    return Masks(splits or {UNSPLIT: partial(find, None)}, classes, left_out=len(images.keys() - masks.keys()))

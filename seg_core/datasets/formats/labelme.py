@@ -7,7 +7,6 @@ from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import cv2
 import numpy as np
 
 from seg_core.datasets.contents import Drawings
@@ -15,13 +14,14 @@ from seg_core.datasets.pairing import Pair, locate, visible
 from seg_core.datasets.shapes import Disc, Drawing, Line, Patch, Polygon, Shape, as_points, box_corners, check_inside
 from seg_core.datasets.splits import UNSPLIT, USUAL_SPLITS, usual_name
 from seg_core.datasets.text_files import read_lines
-from seg_core.media.images import decode_image, natural_order, read_rgb
+from seg_core.media.images import list_images, natural_order, read_rgb
 from seg_core.media.sizes import Size, stated_size
 from seg_core.support.errors import SegError
 from seg_core.support.settings import read_json
 
 IGNORED_LABEL = "__ignore__"
 LABEL_LIST = "labels.txt"
+ROTATED_BOXES = ("oriented_rectangle", "rotation")
 # As LabelMe's own converter draws them.
 LINE_WIDTH = 10
 POINT_RADIUS = 5
@@ -38,8 +38,11 @@ def has_annotations(root: Path) -> bool:
 def _outline(shape: dict[str, Any], size: Size) -> Polygon | Line | Disc | Patch:
     kind = shape.get("shape_type") or "polygon"
     points = as_points(shape["points"], least=1 if kind == "point" else 2)
+    if kind in ROTATED_BOXES:  # Turning a box at the image's edge swings its corners out.
+        check_inside(points, size, overshoot=1)
+        return Polygon(points)
     check_inside(points[:1] if kind == "circle" else points, size)
-    if kind in ("polygon", "oriented_rectangle"):
+    if kind in ("polygon", "quadrilateral"):
         return Polygon(points)
     if kind == "rectangle":
         return Polygon(box_corners(*points.min(0), *points.max(0)))
@@ -51,7 +54,7 @@ def _outline(shape: dict[str, Any], size: Size) -> Polygon | Line | Disc | Patch
         return Disc(points[0], POINT_RADIUS)
     if kind == "mask":
         return Patch(points[0], base64.b64decode(shape["mask"]))
-    raise ValueError(f"a shape of type '{kind}' covers no area; draw it as a polygon")
+    raise ValueError(f"we cannot fill a shape of type '{kind}'; draw it as a polygon")
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -59,10 +62,9 @@ def read_image(path: Path) -> np.ndarray:
     if path.suffix != ".json":
         return read_rgb(path)
     try:
-        bgr = decode_image(base64.b64decode(read_json(path)["imageData"]), cv2.IMREAD_COLOR)
+        return read_rgb(base64.b64decode(read_json(path)["imageData"]))
     except (SegError, TypeError, ValueError) as error:
         raise SegError(f"{path}: its imageData is damaged ({error}); put the image beside it") from None
-    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
 
 
 def _image_of(root: Path, path: Path, content: dict[str, Any]) -> Path:
@@ -105,4 +107,6 @@ def labelme(root: Path) -> Drawings:
     listed = read_lines(root / LABEL_LIST) if (root / LABEL_LIST).is_file() else []
     drawn = {str(shape.label) for drawing in drawings.values() for shape in drawing.shapes if shape.label}
     names = [name for name in dict.fromkeys([*listed, *sorted(drawn)]) if name != IGNORED_LABEL]
-    return Drawings({split: pairs.copy for split, pairs in splits.items()}, drawings, names)
+    beside = {image for folder in {image.parent for image in drawings} for image in list_images(folder)}
+    left_out = len(beside - drawings.keys())
+    return Drawings({split: pairs.copy for split, pairs in splits.items()}, drawings, names, left_out=left_out)

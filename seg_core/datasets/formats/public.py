@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import random
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
 from seg_core.datasets.contents import Masks
+from seg_core.datasets.formats.cvat import COLOR_LIST, exported_classes
+from seg_core.datasets.masks import load_mask
 from seg_core.datasets.pairing import Pair, by_name, first_folder, pair_up, visible
-from seg_core.datasets.splits import USUAL_SPLITS, Splits
+from seg_core.datasets.splits import UNSPLIT, USUAL_SPLITS, Splits, usual_name
 from seg_core.media.images import list_images
 from seg_core.model import label_sets
+from seg_core.support.errors import SegError
+
+CAMVID_DRIVES = ("0001TP", "0006R0", "0016E5", "Seq05VD")
+CITYSCAPES_MASKS = {
+    "_labelIds": label_sets.CITYSCAPES_BY_LABEL_ID,
+    "_labelTrainIds": label_sets.CITYSCAPES_BY_TRAIN_ID,
+    "_color": label_sets.CITYSCAPES_BY_LABEL_ID,
+}
 
 
 def _seeded_splits(pairs: Iterable[Pair], counts: tuple[int, int, int]) -> Splits:
@@ -26,18 +37,47 @@ def _seeded_splits(pairs: Iterable[Pair], counts: tuple[int, int, int]) -> Split
     }
 
 
-def camvid(root: Path) -> Masks:
-    def find(split: str) -> list[Pair]:
-        return pair_up(by_name(first_folder(root, split)), by_name(root / f"{split}annot"))
+def _cvat_export(root: Path, named: dict[str, tuple[dict[str, Path], dict[str, Path]]]) -> Masks:
+    """CVAT borrows the public data sets' folders. `named` has each split's images and masks."""
+    labelled = {
+        split: [(image, masks[name]) for name, image in images.items() if name in masks]
+        for split, (images, masks) in named.items()
+    }
+    masks = [mask for pairs in labelled.values() for _, mask in pairs]
+    left_out = sum(len(images) for images, _ in named.values()) - len(masks)
+    splits = {split: pairs.copy for split, pairs in labelled.items() if pairs}
+    return Masks(splits, partial(exported_classes, root / COLOR_LIST, masks), left_out=left_out)
 
-    splits = [folder.name.removesuffix("annot") for folder in visible(root, "*annot")]
-    return Masks({split: partial(find, split) for split in splits}, lambda: label_sets.CAMVID)
+
+def camvid(root: Path) -> Masks:
+    def named(split: str) -> tuple[dict[str, Path], dict[str, Path]]:
+        return by_name(first_folder(root, split)), by_name(root / f"{split}annot")
+
+    splits = [folder.name.removesuffix("annot") for folder in visible(root, "?*annot") if folder.is_dir()]
+    # CamVid's own list has the same name, but is for the original masks and not for SegNet's.
+    if (root / COLOR_LIST).is_file() and not _is_segnets([root / f"{split}annot" for split in splits]):
+        return _cvat_export(root, {split: named(split) for split in splits})
+    return Masks({split: partial(_paired, named, split) for split in splits}, usual_classes=label_sets.CAMVID)
+
+
+def _is_segnets(mask_folders: list[Path]) -> bool:
+    mask = next((path for folder in mask_folders for path in list_images(folder)), None)
+    if mask is None or not mask.name.startswith(CAMVID_DRIVES):
+        return False
+    return all(value.grey is not None for value in load_mask(mask).pixel_counts)
+
+
+def _paired(named: Callable[[str], tuple[dict[str, Path], dict[str, Path]]], split: str) -> list[Pair]:
+    return pair_up(*named(split))
 
 
 def _camvid_color_frames(root: Path) -> list[Pair]:
     files = list_images(root, recursive=True)
     masks = {path.stem.removesuffix("_L"): path for path in files if path.stem.endswith("_L")}
-    return pair_up({path.stem: path for path in files if re.search(r"_f?\d+$", path.stem)}, masks)
+    images = [path for path in files if path.stem in masks or re.search(r"_f?\d+$", path.stem)]
+    if len({path.stem for path in images}) < len(images):
+        raise SegError(f"{root} has images of one name in several folders; arrange them as images/ and labels/")
+    return pair_up({path.stem: path for path in images}, masks)
 
 
 def camvid_split_of(name: str) -> str:
@@ -48,35 +88,42 @@ def camvid_split_of(name: str) -> str:
     return "val" if drive == "0016E5" and 7959 <= number <= 8159 else "train"
 
 
+def _split_of(root: Path, image: Path) -> str:
+    """Other people's frames keep the folders that they are in."""
+    if image.name.startswith(CAMVID_DRIVES) and re.search(r"_f?\d+$", image.stem):
+        return camvid_split_of(image.stem)
+    return next((part for part in image.relative_to(root).parts if usual_name(part) in USUAL_SPLITS), UNSPLIT)
+
+
 def camvid_color(root: Path) -> Masks:
-    splits: dict[str, list[Pair]] = {split: [] for split in USUAL_SPLITS}
+    splits: dict[str, list[Pair]] = defaultdict(list)
     for pair in _camvid_color_frames(root):
-        splits[camvid_split_of(pair[0].stem)].append(pair)
-    return Masks({split: pairs.copy for split, pairs in splits.items()}, lambda: label_sets.CAMVID_COLOR)
+        splits[_split_of(root, pair[0])].append(pair)
+    return Masks({split: pairs.copy for split, pairs in splits.items()}, usual_classes=label_sets.CAMVID_COLOR)
 
 
 def camvid_color_12(root: Path) -> Masks:
-    return Masks(_seeded_splits(_camvid_color_frames(root), (567, 63, 71)), lambda: label_sets.CAMVID_COLOR_12)
+    return Masks(_seeded_splits(_camvid_color_frames(root), (567, 63, 71)), usual_classes=label_sets.CAMVID_COLOR_12)
 
 
 def cityscapes(root: Path) -> Masks:
-    images = first_folder(root, "leftImg8bit_trainvaltest/leftImg8bit", "leftImg8bit")
+    images = first_folder(root, "leftImg8bit_trainvaltest/leftImg8bit", "leftImg8bit", "imgsFine/leftImg8bit")
     masks = first_folder(root, "gtFine_trainvaltest/gtFine", "gtFine")
-    # mmsegmentation's converter writes train ids beside the label ids, and copies often keep only those.
-    has_label_ids = any(masks.rglob("*_labelIds.png"))
-    kind = "_labelIds" if has_label_ids else "_labelTrainIds"
-    label_set = label_sets.CITYSCAPES_BY_LABEL_ID if has_label_ids else label_sets.CITYSCAPES_BY_TRAIN_ID
+    # mmsegmentation's converter writes train ids beside the label ids, and copies often keep only one kind.
+    kind = next((kind for kind in CITYSCAPES_MASKS if any(masks.rglob(f"*{kind}.png"))), "_labelIds")
 
-    def find(split: str) -> list[Pair]:
+    def named(split: str) -> tuple[dict[str, Path], dict[str, Path]]:
         named_images = by_name(first_folder(images, split), "_leftImg8bit")
-        return pair_up(named_images, by_name(masks / split, f"_gtFine{kind}", only=kind))
+        return named_images, by_name(masks / split, f"(_gtFine)?{kind}", only=kind)
 
     splits = [folder.name for folder in visible(masks, "*") if folder.is_dir()]
-    return Masks({split: partial(find, split) for split in splits}, lambda: label_set)
+    if (root / COLOR_LIST).is_file():
+        return _cvat_export(root, {split: named(split) for split in splits})
+    return Masks({split: partial(_paired, named, split) for split in splits}, usual_classes=CITYSCAPES_MASKS[kind])
 
 
 def etrims(root: Path) -> Masks:
     root = first_folder(root, "etrims-db_v1", ".")
     images = by_name(first_folder(root, "images/08_etrims-ds"))
     masks = by_name(first_folder(root, "annotations/08_etrims-ds"))
-    return Masks(_seeded_splits(pair_up(images, masks), (44, 6, 10)), lambda: label_sets.ETRIMS)
+    return Masks(_seeded_splits(pair_up(images, masks), (44, 6, 10)), usual_classes=label_sets.ETRIMS)

@@ -47,11 +47,11 @@ def _augmented_frames(root: Path) -> list[Pair]:
 
 def voc(root: Path) -> Masks:
     has_own_classes = (root / CLASS_FILE).is_file()
-    root = first_folder(root, "VOCdevkit/VOC2012", "VOC2012", ".")
+    root = first_folder(root, "VOCdevkit/VOC2012", "VOC2012", "VOCdevkit/VOC2007", ".")
     splits = _splits(root)
     if (root / AUGMENTED_MASKS).is_dir():
         splits.setdefault("train_aug", partial(_augmented_frames, root))
-    return Masks(splits, lambda: None if has_own_classes else VOC)
+    return Masks(splits, usual_classes=None if has_own_classes else VOC)
 
 
 def labelme_voc(root: Path) -> Masks:

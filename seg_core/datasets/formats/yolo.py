@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from seg_core.datasets.contents import CLASS_FILE, Drawings, Masks
-from seg_core.datasets.pairing import Pair, locate, visible
+from seg_core.datasets.pairing import NothingLabelledError, Pair, locate, visible
 from seg_core.datasets.shapes import Drawing, Polygon, as_points, box_corners, check_inside, small_on_top
 from seg_core.datasets.splits import UNSPLIT, USUAL_SPLITS, usual_name
 from seg_core.datasets.text_files import numbered_lines, read_lines
@@ -41,12 +42,15 @@ def listed_names(root: Path) -> list[str] | None:
 
 
 def has_described_masks(root: Path) -> bool:
-    _, description = _description(root)
-    return bool(description) and ("masks_dir" in description or bool(visible(root, "masks", "*/masks")))
+    if visible(root, "masks", "*/masks"):
+        return bool(_description(root)[1])
+    return any(b"masks_dir" in path.read_bytes() for path in visible(root, "*.yaml", "*.yml"))
 
 
 def has_polygons(root: Path) -> bool:
-    return any(any(folder.rglob("*.txt")) for folder in visible(root, "labels", "*/labels"))
+    """KITTI's boxes and lists of classes are text in labels/ too, but start with a name."""
+    files = (path for folder in visible(root, "labels", "*/labels") for path in folder.rglob("*.txt"))
+    return any(re.match(r"\W*\d", path.read_text("utf-8", "ignore")) for path in files)
 
 
 def _images_at(root: Path, base: Path, entries: object) -> list[Path]:
@@ -74,7 +78,9 @@ def _images_by_split(root: Path, description: dict[str, Any]) -> dict[str, list[
         parts = parts or {part.parent.name: part for part in visible(root, "*/images")} or {UNSPLIT: root / "images"}
         splits = {split: list_images(part, recursive=True) for split, part in parts.items()}
     if not any(splits.values()):
-        raise SegError(f"{root} has labels but no images; export with the images, or copy them into images/")
+        raise NothingLabelledError(
+            f"{root} has labels but no images; export with the images, or copy them into images/"
+        )
     # Ultralytics insists on a val entry, so users without one repeat train's. Scoring on that would flatter.
     return {split: images for split, images in splits.items() if images and not _repeats_train(split, splits)}
 
@@ -142,9 +148,9 @@ def ultralytics_masks(root: Path) -> Masks:
 
     def find(images: list[Path]) -> list[Pair]:
         pairs = [(image, _beside(root, image, folder, ".png")) for image in images]
-        for image, mask in pairs:
-            if mask == image or not mask.is_file():
-                raise SegError(f"{image} has no mask in {folder}/")
+        if lacking := [image for image, mask in pairs if mask == image or not mask.is_file()]:
+            kind = NothingLabelledError if len(lacking) == len(pairs) else SegError
+            raise kind(f"{lacking[0]} has no mask in {folder}/")
         return pairs
 
     splits = {split: partial(find, images) for split, images in _images_by_split(root, description).items()}
