@@ -247,7 +247,7 @@ def test_bad_input_is_one_line(refused, predict, tmp_path):
     assert "--colour" in refused(*predict(image, "--colour"))
     assert "unknown backend 'tpu'" in refused(*predict(image, "--backend", "tpu"))
     assert "not a size" in refused(*predict(image, "--size", "big"))
-    assert "not a model folder" in refused(*predict(image, "--model", tmp_path))
+    assert "not a model folder" in refused("predict", image, "--out", tmp_path / "out", "--model", tmp_path)
 
 
 @pytest.mark.parametrize("storage", ["ros1", "mcap", "db3"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 
 import click
 
@@ -11,7 +12,25 @@ from seg_core.support.errors import SegError, describe
 from seg_core.support.tuning import tune_for_streaming
 
 
+class CommandGroup(click.Group):
+    """Refuses a repeated option, of which click would keep the last, unless it is declared with `multiple`."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            parser = command.make_parser(click.Context(command, ctx, name, **command.context_settings))
+            _, _, given = parser.parse_args(list(arguments))
+            for option, count in Counter(given).items():
+                if count > 1 and not option.multiple:
+                    spellings = "/".join([*option.opts, *option.secondary_opts])
+                    raise click.UsageError(f"{spellings} is given {count} times, and seg {name} takes it only once")
+        return name, command, arguments
+
+
 @click.group(
+    cls=CommandGroup,
     commands=[
         part.command for part in (predict, adapt, pick, train, evaluate, export, importing, build, bench, doctor)
     ],

@@ -13,21 +13,26 @@ if TYPE_CHECKING:
 
 PATH = click.Path(path_type=Path)
 SHARE = click.FloatRange(0, 1)
+MODEL = "DIR|lite|large"
 
 overwrite = click.option("--overwrite", is_flag=True, help="Replace earlier results.")
 classes = click.option("--classes", help="A class file, or one of camvid, cityscapes, voc and etrims.")
 
 
-def engine_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
         click.option("--gpu", default=0, help="Which GPU, counted from 0."),
         click.option("--size", metavar="WxH", help="The network's input.  [default: the model's pixel count]"),
         click.option("--precision", default="auto", metavar="auto|fp32|fp16|int8"),
         click.option("--backend", default="auto", metavar="auto|tensorrt|openvino|torch"),
-        click.option("--model", type=PATH, help="A model folder.  [default: the bundled one]"),
     ):
         command = option(command)
     return command
+
+
+def engine_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    model = click.option("--model", metavar=MODEL, help="A model's folder or name.  [default: lite, the bundled one]")
+    return model(backend_options(command))
 
 
 def say(message: str) -> None:
