@@ -8,9 +8,10 @@ from PIL import Image
 from sklearn import metrics
 
 import data_sets
-from helpers import onnx_model
+from helpers import onnx_model, write_tiny_model
 from seg_core.datasets.layouts import LAYOUTS
 from seg_core.evaluation.metrics import Scores, confusion_matrix
+from seg_core.evaluation.pictures import ERROR_COLORS, error_map
 from seg_core.model.label_sets import LABEL_SETS
 
 
@@ -37,6 +38,48 @@ def test_scores_and_report(seg, refused, tiny_model, tmp_path):
     assert "already exists" in refused(*arguments, "--report", tmp_path / "report")
     assert json.loads(seg(*arguments, "--multi-scale"))["miou"] == pytest.approx(scores["miou"], abs=2)
     assert json.loads(seg(*arguments, "--map", "green", "ignore"))["iou"] == {"red": 100, "green": None, "blue": 100}
+
+
+@pytest.fixture
+def without_blue(tmp_path):
+    """It takes blue for green."""
+    weights = np.array([[1, 0, 0], [0, 1, 1], [0, 0, 0]], np.float32).reshape(3, 3, 1, 1)
+    return write_tiny_model(tmp_path / "without blue $x^$", [("Conv", ["_", "w"], {})], {"w": weights})
+
+
+def test_models_are_compared_by_class_speed_and_frame(seg, refused, tiny_model, without_blue, tmp_path):
+    data = data_sets.own_folder(tmp_path / "data", count=2)
+    data_sets.write_mask(data / "labels/1.png", (0, 1, 1))
+    arguments = ("eval", "--data", data, "--split", "all", "--model", tiny_model, "--model", without_blue)
+    rows = [line.split() for line in seg(*arguments, "--report", tmp_path / "report").splitlines()]
+    assert ["blue", "50.00", "0.00", "-50.00"] in rows and ["green", "66.67", "75.00", "+8.33"] in rows
+    assert rows[-1] == [str(data / "images/0.png"), "0.00", "33.33", "+33.33"] and rows[-2][0] == "Most"
+    assert all(float(speed) > 0 for speed in next(row for row in rows if row[:1] == ["FPS"])[1:3])
+    (picture,) = (tmp_path / "report/worse").iterdir()
+    colors = {color for _, color in Image.open(picture).convert("RGB").getcolors(10**6)}
+    assert picture.name == "B_01_0.png" and colors >= set(ERROR_COLORS.values())
+    first, second = json.loads(seg(*arguments, "--json"))["models"]
+    assert first["iou"]["blue"] == 50 and second["iou_difference"]["blue"] == -50 and len(second["worse"]) == 1
+    assert "--map is given 2 times" in refused(*arguments, "--map", "red", "blue", "--map", "red", "green")
+
+
+def test_the_error_map_tells_what_changed():
+    truth, before, after = np.array([[[1, 1, 1, 1, 255]], [[1, 1, 0, 0, 1]], [[1, 0, 1, 2, 0]]], np.uint8)
+    kinds = ["right in both", "newly wrong", "newly right", "wrong in both", "not scored"]
+    assert np.array_equal(error_map((truth, truth), (before, after))[0], [ERROR_COLORS[kind] for kind in kinds])
+
+
+def test_a_finer_model_is_scored_in_the_datas_classes(seg, tiny_model, tmp_path):
+    """It calls all blue navy, which is a kind of blue."""
+    weights = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 0], [0, 0, 1]], np.float32).reshape(4, 3, 1, 1)
+    (tmp_path / "net.onnx").write_bytes(onnx_model([("Conv", ["_", "w"], {})], {"w": weights}).SerializeToString())
+    (tmp_path / "classes.yaml").write_text("classes: [red, green, blue, {name: navy, parent: blue}]")
+    form = ("--classes", tmp_path / "classes.yaml", "--size", "96x64", "--normalise", "unit")
+    seg("import", tmp_path / "net.onnx", "--out", tmp_path / "finer", *form)
+    arguments = ("eval", "--data", data_sets.own_folder(tmp_path / "data", count=2), "--model", tmp_path / "finer")
+    assert json.loads(seg(*arguments, "--json"))["iou"] == {"red": 100, "green": 100, "blue": 100}
+    printed = seg(*arguments, "--model", tiny_model)
+    assert "navy" not in printed.partition("IoU")[2] and "No frame is worse with B" in printed
 
 
 def test_overwrite_spares_a_users_files(seg, refused, tiny_model, tmp_path):

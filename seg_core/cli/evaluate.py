@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import json
-import math
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +13,13 @@ from seg_core.support.errors import SegError
 from seg_core.support.files import ResultFolder
 
 if TYPE_CHECKING:
-    from seg_core.evaluation.metrics import Scores
+    from seg_core.evaluation.comparison import ScoredModel
 
 EPILOG = """\b
 Examples:
   seg eval --data cvat_export --model models/mine
   seg eval --data bdd100k --classes cityscapes --report report
+  seg eval --data cvat_export --model lite --model models/mine --report report
 
 \b
 Layouts:
@@ -27,23 +28,8 @@ Layouts:
 
 \b
 Class sets:
-  camvid, cityscapes, cityscapes-label-ids, cityscapes-train-ids, carla-0.9.14, voc, etrims
+  street, camvid, camvid-32, cityscapes, cityscapes-label-ids, cityscapes-train-ids, carla-0.9.14, voc, etrims
 """
-
-
-def _iou_by_class(scores: Scores, names: Sequence[str]) -> dict[str, float | None]:
-    return {name: None if math.isnan(iou) else iou for name, iou in zip(names, scores.iou.tolist(), strict=True)}
-
-
-def _overall(scores: Scores) -> dict[str, float]:
-    return {"mIoU": scores.miou, "PA": scores.pixel_accuracy, "mPA": scores.mean_pixel_accuracy}
-
-
-def _print_table(scores: Scores, names: Sequence[str]) -> None:
-    rows = [*_iou_by_class(scores, names).items(), *_overall(scores).items()]
-    width = max(len(name) for name, _ in rows)
-    for name, value in rows:
-        click.echo(f"{name:<{width}}  {'absent' if value is None else f'{value:6.2f}'}")
 
 
 @click.command("eval", epilog=EPILOG)
@@ -57,7 +43,8 @@ def _print_table(scores: Scores, names: Sequence[str]) -> None:
 @click.option("--report", type=options.PATH, help="A folder for the confusion matrix and the worst frames.")
 @click.option("--submission", type=options.PATH, help="Write Cityscapes submission files here instead of scoring.")
 @options.overwrite
-@options.engine_options
+@click.option("--model", "models", multiple=True, metavar=options.MODEL, help="Several are compared with the first.")
+@options.backend_options
 def command(
     data: Path,
     split: str,
@@ -69,47 +56,63 @@ def command(
     report: Path | None,
     submission: Path | None,
     overwrite: bool,
+    models: tuple[str, ...],
     **engine: Any,
 ) -> None:
-    """Score a model through the deployed engine, at the labels' resolution."""
+    """Score a model, or compare several, through the deployed engine and at the labels' resolution."""
     from seg_core.datasets.frames import open_dataset
+    from seg_core.evaluation.comparison import ScoredModel
     from seg_core.evaluation.scoring import PAPER_SCALES, score, write_submission
 
     if report and submission:
         raise SegError("--submission scores nothing, so there is no --report; give one of them")
-    report_folder = ResultFolder(report, ["confusion.png", "worst"], overwrite) if report else None
-    submission_folder = ResultFolder(submission, ["."], overwrite) if submission else None
-    if report_folder:
+    if submission and len(models) > 1:
+        raise SegError("--submission takes one --model")
+    for name, count in Counter(name for name, _ in renames).items():
+        if count > 1:
+            raise SegError(f"--map is given {count} times for '{name}'; to allow several classes, join them with +")
+    if report:
         # Before the scoring, in case matplotlib is missing.
-        from seg_core.evaluation.pictures import draw_confusion, draw_worst_frames
+        from seg_core.evaluation import pictures
+
+        written, stale = pictures.ONE_MODEL, pictures.SEVERAL_MODELS
+        if len(models) > 1:
+            written, stale = stale, written
+        report_folder = ResultFolder(report, written, overwrite, also_replaces=stale)
+    submission_folder = ResultFolder(submission, ["."], overwrite) if submission else None
 
     frames = open_dataset(data, split, layout, classes)
-    segmenter = options.open_segmenter(engine)
+    segmenters = [options.open_segmenter({**engine, "model": model}) for model in models or [None]]
     scales = PAPER_SCALES if multi_scale else ()
-    if scales and segmenter.model.info.fixed_size:
-        raise SegError(f"{segmenter.model.folder} runs at one size only, so it has no multi-scale test")
+    for segmenter in segmenters:
+        if scales and segmenter.model.info.fixed_size:
+            raise SegError(f"{segmenter.model.folder} runs at one size only, so it has no multi-scale test")
     if submission_folder:
         with submission_folder.replacing() as draft:
-            write_submission(segmenter, frames, scales, draft)
+            write_submission(segmenters[0], frames, scales, draft)
         click.echo(f"Wrote {len(frames)} files into {submission}")
         return
 
-    names = segmenter.model.class_names
-    frames = frames.in_classes(names, dict(renames))
-    pixel_counts = frames.count_pixels()
-    if not pixel_counts[:, : len(names)].any():
+    mapped = [frames.in_classes(segmenter.model.class_tree, dict(renames)) for segmenter in segmenters]
+    pixel_counts = mapped[0].count_pixels()
+    if not pixel_counts[:, : len(segmenters[0].model.class_names)].any():
         raise SegError("this split has no labelled pixel; for Cityscapes' test split, use --submission")
-    click.echo(frames.summary(pixel_counts), err=as_json)
+    click.echo(mapped[0].summary(pixel_counts), err=as_json)
 
-    scores, errors = score(segmenter, frames, scales)
-    if as_json:
-        overall = {name.lower(): value for name, value in _overall(scores).items()}
-        details = {"iou": _iou_by_class(scores, names), "frames": len(frames), "backend": str(segmenter.backend)}
-        click.echo(json.dumps({**overall, **details}))
-    else:
-        click.echo(f"IoU in percent, with {segmenter.backend}")
-        _print_table(scores, names)
-    if report_folder:
+    scored = [
+        ScoredModel(name, segmenter, own_frames, scales, score(segmenter, own_frames, scales))
+        for name, segmenter, own_frames in zip(models or ["lite"], segmenters, mapped, strict=True)
+    ]
+    _print_scores(scored, as_json)
+    if report:
         with report_folder.replacing() as draft:
-            draw_confusion(scores, names, draft / "confusion.png")
-            draw_worst_frames(segmenter, frames, errors, scales, draft / "worst")
+            pictures.draw_report(scored, draft)
+
+
+def _print_scores(scored: Sequence[ScoredModel], as_json: bool) -> None:
+    from seg_core.evaluation import tables
+
+    if as_json:
+        click.echo(json.dumps(tables.as_json(scored)))
+    else:
+        click.echo("\n".join(tables.score_lines(scored[0]) if len(scored) == 1 else tables.comparison_lines(scored)))

@@ -2,25 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
-from seg_core.datasets.frames import LabelledFrames
-from seg_core.evaluation.metrics import Scores
-from seg_core.evaluation.scoring import label
+from seg_core.evaluation.comparison import ScoredModel, letter, worsened_frames, worst_frames
 from seg_core.media.images import write_image
+from seg_core.model.label_sets import UNLABELLED
 from seg_core.runtime.masks.drawing import colorise
-from seg_core.runtime.segmenter import Segmenter
 
-WORST_FRAMES = 10
+ONE_MODEL = ("confusion.png", "worst")
+SEVERAL_MODELS = ("confusion", "worse")
+ERROR_COLORS = {
+    "right in both": (255, 255, 255),
+    "newly wrong": (215, 40, 40),
+    "newly right": (40, 110, 215),
+    "wrong in both": (170, 170, 170),
+    "not scored": (0, 0, 0),
+}
+PANEL_INCHES = 5
 
 
-def draw_confusion(scores: Scores, names: Sequence[str], path: Path) -> None:
+def draw_report(models: Sequence[ScoredModel], folder: Path) -> None:
+    if len(models) == 1:
+        _draw_confusion(models[0], folder / "confusion.png")
+        _draw_worst_frames(models[0], folder / "worst")
+        return
+    for name in SEVERAL_MODELS:
+        (folder / name).mkdir()
+    for place, model in enumerate(models):
+        _draw_confusion(model, folder / "confusion" / f"{letter(place)}.png")
+        for rank, index in enumerate(worsened_frames(models[0], model), 1):
+            name = f"{letter(place)}_{rank:02d}_{model.frames.pairs[index][0].stem}.png"
+            _draw_change(models[0], model, index, folder / "worse" / name)
+
+
+def _draw_confusion(model: ScoredModel, path: Path) -> None:
+    scores = model.evaluation.scores
+    ids, names = list(model.classes), list(model.classes.values())
     shares = 100 * scores.confusion / np.maximum(scores.confusion.sum(1, keepdims=True), 1)
-    shares = shares[:, : len(names)]
+    shares = shares[np.ix_(ids, ids)]
     side = min(3 + 0.4 * len(names), 40)
     figure = Figure((side, side), layout="constrained")
     axes = figure.subplots()
@@ -34,11 +59,60 @@ def draw_confusion(scores: Scores, names: Sequence[str], path: Path) -> None:
     figure.savefig(path)
 
 
-def draw_worst_frames(
-    segmenter: Segmenter, frames: LabelledFrames, errors: Sequence[float], scales: Sequence[float], folder: Path
-) -> None:
+def _draw_worst_frames(model: ScoredModel, folder: Path) -> None:
     """Image, labels and prediction side by side."""
-    for rank, index in enumerate(np.argsort(errors)[::-1][:WORST_FRAMES], 1):
-        rgb, truth = frames[index]
-        masks = [colorise(ids, segmenter.model.palette) for ids in (truth, label(segmenter, rgb, scales))]
-        write_image(folder / f"{rank:02d}_{frames.pairs[index][0].stem}.png", np.hstack([rgb, *masks]))
+    for rank, index in enumerate(worst_frames(model.evaluation.errors), 1):
+        rgb, *labels = model.labelled(index)
+        masks = [colorise(ids, model.segmenter.model.palette) for ids in labels]
+        write_image(folder / f"{rank:02d}_{model.frames.pairs[index][0].stem}.png", np.hstack([rgb, *masks]))
+
+
+def error_map(truths: Sequence[np.ndarray], predictions: Sequence[np.ndarray]) -> np.ndarray:
+    """RGB, from each of two models' labels and prediction."""
+    was_wrong, is_wrong = (truth != predicted for truth, predicted in zip(truths, predictions, strict=True))
+    kinds = is_wrong + 2 * was_wrong
+    kinds[(truths[0] == UNLABELLED) | (truths[1] == UNLABELLED)] = len(ERROR_COLORS) - 1
+    return np.array(list(ERROR_COLORS.values()), np.uint8)[kinds]
+
+
+def _add_legend(axes: Any, colors: Mapping[str, Any], place: str, columns: int) -> None:
+    patches = [Patch(facecolor=np.divide(color, 255), edgecolor="grey") for color in colors.values()]
+    legend = axes.legend(patches, list(colors), loc=place, ncols=columns, frameon=False, fontsize=9)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    axes.add_artist(legend)
+
+
+def _draw_change(baseline: ScoredModel, model: ScoredModel, index: int, path: Path) -> None:
+    """Both predictions in one set of colours, beside the image, its labels and the error map."""
+    rgb, truth_before, before = baseline.labelled(index)
+    _, truth, after = model.labelled(index)
+    colors = {name: each.segmenter.model.palette[id] for each in (model, baseline) for id, name in each.classes.items()}
+    shown: dict[str, Any] = {}
+
+    def colored(labels: np.ndarray, owner: ScoredModel) -> np.ndarray:
+        palette = np.zeros((256, 3), np.uint8)
+        for class_id, name in owner.classes.items():
+            palette[class_id] = colors[name]
+            if (labels == class_id).any():
+                shown[name] = colors[name]
+        return colorise(labels, palette)
+
+    panels = [
+        (model.frames.pairs[index][0].name, rgb),
+        ("labels", colored(truth, model)),
+        ("errors", error_map((truth_before, truth), (before, after))),
+        (f"{baseline.name}: {baseline.evaluation.errors[index]:.1%} wrong", colored(before, baseline)),
+        (f"{model.name}: {model.evaluation.errors[index]:.1%} wrong", colored(after, model)),
+    ]
+    panel_height = min(max(PANEL_INCHES * rgb.shape[0] / rgb.shape[1], 2), 2 * PANEL_INCHES)
+    figure = Figure((3 * PANEL_INCHES, 2 * panel_height + 0.7))
+    figure.subplots_adjust(0.005, 0.01, 0.995, 1 - 0.35 / figure.get_figheight(), 0.02, 0.35 / panel_height)
+    grid: Any = figure.subplots(2, 3, subplot_kw={"xticks": [], "yticks": []})
+    for axes, (title, image) in zip(grid.flat, panels, strict=False):
+        axes.imshow(image, interpolation="nearest")
+        axes.set_title(title.encode(errors="replace").decode(), parse_math=False)
+    grid[1, 2].set_axis_off()
+    _add_legend(grid[1, 2], ERROR_COLORS, "upper left", 3)
+    _add_legend(grid[1, 2], shown, "lower left", 4)
+    figure.savefig(path)

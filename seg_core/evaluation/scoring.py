@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,19 +37,30 @@ def label(segmenter: Segmenter, rgb: np.ndarray, scales: Sequence[float]) -> np.
     return total.argmax(0).astype(np.uint8)
 
 
-def score(segmenter: Segmenter, frames: LabelledFrames, scales: Sequence[float] = ()) -> tuple[Scores, list[float]]:
-    """The scores over all frames, and each frame's share of wrong pixels."""
+class Evaluation(NamedTuple):
+    """`errors` is each frame's share of wrong pixels, and `frame_ms` the median time that labelling one took."""
+
+    scores: Scores
+    errors: list[float]
+    frame_ms: float
+
+
+def score(segmenter: Segmenter, frames: LabelledFrames, scales: Sequence[float] = ()) -> Evaluation:
     classes = len(segmenter.model.class_names)
     total = np.zeros((classes, classes + 1), np.int64)
-    errors = []
+    errors, seconds = [], []
     for index in progress(range(len(frames)), "Scoring"):
         rgb, truth = frames[index]
-        # Where a model claims no class, it is wrong: that goes into a column of its own.
-        predicted = np.minimum(label(segmenter, rgb, scales), classes)
+        began = time.perf_counter()
+        labels = label(segmenter, rgb, scales)
+        seconds.append(time.perf_counter() - began)
+        # Where a model claims no class, or one that the data does not know, it is wrong: that has a column of its own.
+        predicted = np.minimum(frames.as_scored(labels), classes)
         confusion = confusion_matrix(truth, predicted, classes + 1)[:classes]
         total += confusion
         errors.append(float((confusion.sum() - confusion.trace()) / max(confusion.sum(), 1)))
-    return Scores(total), errors
+    # The first frame also builds the engine.
+    return Evaluation(Scores(total), errors, 1000 * float(np.median(seconds[1:] or seconds)))
 
 
 def write_submission(segmenter: Segmenter, frames: LabelledFrames, scales: Sequence[float], folder: Path) -> None:
