@@ -22,7 +22,7 @@ Example:
 @click.argument("source", type=options.PATH)
 @click.option("--count", default=30, type=click.IntRange(min=1), help="How many frames to choose.")
 @click.option("--out", required=True, type=options.PATH, help="The folder for the frames and their masks.")
-@click.option("--topic", help="The image topic, in a bag with several.")
+@click.option("--topic", help="A bag's image topic, or the number of a video's track.")
 @mounting_options
 @options.overwrite
 @options.engine_options

@@ -8,7 +8,7 @@ from pathlib import Path
 from seg_core.media.bags import METADATA_FILE
 from seg_core.media.bit_depth import AUTOMATIC
 from seg_core.media.folders import list_folder, open_images
-from seg_core.media.images import IMAGE_SUFFIXES
+from seg_core.media.image_files import is_image_file
 from seg_core.media.source import Source
 from seg_core.support.errors import SegError
 
@@ -29,7 +29,7 @@ def open_source(
     passed_over: list[Path] = []
     if path.is_dir():
         images, passed_over = list_folder(path, recursive, leave_out)
-    elif path.suffix.lower() in IMAGE_SUFFIXES:
+    elif is_image_file(path):
         images = [path]
     if topic or not images or path / METADATA_FILE in passed_over:
         from seg_core.media.bags.bag import find_bag
@@ -37,10 +37,10 @@ def open_source(
 
         if bag := find_bag(path):
             return Recording(bag, topic, bit_depth).as_source()
-    if topic:
+    if topic and (images or path.is_dir()):
         raise SegError(f"a topic is given, but {path} is not a bag, or is too truncated or corrupt to be read")
     if images or path.is_dir():
         return open_images(path if path.is_dir() else path.parent, images, passed_over, bit_depth)
     from seg_core.media.video import open_video
 
-    return open_video(path)
+    return open_video(path, topic)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
@@ -23,6 +24,8 @@ from seg_core.support.errors import SegError
 TRANSPORTS = ("compressed", "ffmpeg", "foxglove", "h264", "h265")
 MESSAGES_FOR_THE_RATE = 31
 FRAMES_FOR_THE_DEPTH = 300
+OUR_IMAGES = re.compile(r"(?P<node>.*)/(labels|color|overlay|confidence|groups/\w+|map_image)")
+ONLY_BESIDE_OUR_IMAGES = ({"processing_ms"}, {"timing"}, {"label_info"}, {"labels", "overlay"}, {"map", "map_image"})
 
 Tag = tuple[int, Header]
 
@@ -32,20 +35,35 @@ def _without_transport(name: str) -> str:
     return base if transport in TRANSPORTS else name
 
 
+class AbsentTopicError(SegError):
+    """The bag has cameras, but not the one that was asked for."""
+
+
+def _is_our_output(name: str, bag: Bag) -> bool:
+    """Our nodes may have any name, so their topics are known by the company they keep."""
+    output = OUR_IMAGES.fullmatch(_without_transport(name))
+    if not output:
+        return False
+    beside = {topic.name.removeprefix(output["node"] + "/") for topic in bag.counts}
+    return "segmentation" in output["node"] or any(beside.issuperset(names) for names in ONLY_BESIDE_OUR_IMAGES)
+
+
 def _choose_camera(bag: Bag, wanted: str | None) -> str:
     available = {topic.name for topic in bag.topics(*CAMERA_KINDS)}
-    listing = ", ".join(sorted(available))
     name = "/" + (wanted or "").strip("/")
     if wanted:
         cameras = {each for each in available if name in (each, _without_transport(each))}
     else:
-        cameras = {each for each in available if "depth" not in each.lower()} or available
+        cameras = {each for each in available if not _is_our_output(each, bag)} or available
+        cameras = {each for each in cameras if "depth" not in each.lower()} or cameras
     if not cameras:
-        bag.findings.raise_damage()
         if available:
-            raise SegError(f"{bag.path} has no image topic {wanted}; it has {listing}")
+            absence = f"{bag.path} has no image topic {wanted}; it has {', '.join(sorted(available))}"
+            raise AbsentTopicError("; ".join(filter(None, [bag.findings.damage, absence])))
+        bag.findings.raise_damage()
         raise SegError(f"{bag.path} has no Image, CompressedImage, CompressedVideo or FFMPEGPacket messages")
     if len(set(map(_without_transport, cameras))) > 1:
+        listing = ", ".join(sorted(cameras))
         raise SegError(f"{bag.path} has several image topics; choose one as the topic: {listing}")
     # Of one camera's transports, the raw one has the shortest name.
     return min(cameras, key=lambda each: (len(each), each))
