@@ -1,3 +1,4 @@
+import re
 import site
 import sys
 from glob import glob
@@ -14,6 +15,7 @@ ROS_WHEELS = [
     "ros-diagnostic-msgs==5.3.6",
     "ros-nav-msgs==5.3.6",
 ]
+REPORT = ["jinja2>=3.1", "matplotlib>=3.9", "pandas>=2.2.2"]
 ONNX = ["onnx>=1.16", "onnxruntime>=1.18"]
 # CUDA 12's builds also run under newer drivers. On a Jetson, TensorRT comes with JetPack.
 TENSORRT = [*ONNX, "tensorrt-cu12>=10.3; platform_machine == 'x86_64'", "cuda-bindings>=12.8"]
@@ -40,6 +42,9 @@ TORCH = [
 # A recent torch names the cuda-bindings that go with it, and then it decides.
 torch_has_bindings = torch and any(needed.startswith("cuda-bindings") for needed in torch.requires or ())
 BINDINGS_FOR_ANY_DRIVER = [] if torch_has_bindings else ["cuda-bindings<13"]
+# The pixels' kernels, for the CUDA that those bindings are of.
+torch_needs_cuda_13 = torch and any(re.match(r"cuda-bindings.*[=>]=13", needed) for needed in torch.requires or ())
+KERNELS = [f"numba-cuda[cu{13 if torch_needs_cuda_13 else 12}]>=0.30"]
 # PyPI's later releases are CUDA 13 builds.
 TORCH_FOR_ANY_DRIVER = [] if torch else ["torch<2.11"]
 
@@ -50,7 +55,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["seg_core*", "seg_ros*"]),
-    package_data={"seg_core": ["bundled/*", "recipes/*.yaml"], "seg_ros": ["dds/*.xml"]},
+    package_data={"seg_core": ["bundled/*", "recipes/*.yaml", "reporting/templates/*"], "seg_ros": ["dds/*.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/seg_ros"]),
         ("share/seg_ros", ["package.xml"]),
@@ -69,8 +74,8 @@ setup(
         "openvino>=2026.0",
         "openvino-telemetry>=2026.5",  # The first that we have seen honour its opt-out variable.
         "packaging>=24.2",  # Beside Ubuntu 22.04's own, a newer setuptools fails in colcon build.
-        "pillow>=9.0",
-        "pycocotools>=2.0.9",
+        "pillow>=11.3",
+        "pillow-heif>=1.1",
         "pydantic>=2.6",
         "rosbags>=0.11",
         "ruamel.yaml>=0.17",
@@ -80,16 +85,19 @@ setup(
     extras_require={
         "ros": ROS_WHEELS,
         "onnx": ONNX,
-        "tensorrt": [*TENSORRT, *BINDINGS_FOR_ANY_DRIVER],
-        "gpu": [*TENSORRT, *TORCH, *BINDINGS_FOR_ANY_DRIVER, *TORCH_FOR_ANY_DRIVER],
+        "report": REPORT,
+        "cluster": ["dask[distributed]>=2024.1"],
+        "tensorrt": [*TENSORRT, *KERNELS, *BINDINGS_FOR_ANY_DRIVER],
+        "gpu": [*TENSORRT, *KERNELS, *TORCH, *BINDINGS_FOR_ANY_DRIVER, *TORCH_FOR_ANY_DRIVER],
         "train": [
             *ONNX,
             *TORCH,
             "lightning>=2.6",
             "nncf>=3.0",
             "tensorboard",
+            "transformers>=4.57",
             # Ubuntu's own, which a vehicle's environment also sees, are older and fail beside NumPy 2.
-            "matplotlib>=3.9",
+            *REPORT,
             "scikit-learn>=1.5",
             "scipy>=1.13",
         ],
@@ -98,7 +106,9 @@ setup(
             "hypothesis",
             "import-linter",
             "mypy",
+            "numba-cuda[cu13]>=0.30",
             "psutil",
+            "pycocotools>=2.0.9",
             "pytest",
             "pytest-xdist",
             "ruff",

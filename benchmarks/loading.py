@@ -11,6 +11,7 @@ from typing import Any
 import lightning
 
 from seg_core.training.recipe import load_recipe
+from seg_core.training.run import train_teacher
 from seg_core.training.segmentation import Segmentation
 
 STEPS = 30
@@ -41,7 +42,7 @@ def main(recipe: str, data: str, *overrides: str) -> None:
             logger=False,
             enable_checkpointing=False,
         )
-        trainer.fit(Segmentation(settings, Path(data), Path(out), resuming=False))
+        trainer.fit(Segmentation(settings, Path(data), Path(out), False, train_teacher))
     total = watch.step_ended - watch.began
     print(f"{total / STEPS:.2f} s a step, of which {watch.waited / total:.1%} is waiting for data")
 

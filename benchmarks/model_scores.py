@@ -1,6 +1,6 @@
-"""Scores a model as the bundled one's card does, and with --write puts the scores into its model.json.
+"""Scores a model as the model card does, and with --write puts the scores into its model.json.
 
-python -m benchmarks.model_scores --data DATA [--model FOLDER] [--test] [--write]
+python -m benchmarks.model_scores --data DATA [--model MODEL] [--test] [--write]
 """
 
 from __future__ import annotations
@@ -8,36 +8,44 @@ from __future__ import annotations
 from pathlib import Path
 
 import click
+import numpy as np
 
+from benchmarks.obstacles import score_covers, score_obstacles
 from benchmarks.road_users import score_road_users
 from seg_core import Segmenter
 from seg_core.datasets.frames import open_dataset
 from seg_core.evaluation.scoring import score
-from seg_core.model.folder import Model, load_model
+from seg_core.media.images import list_images
+from seg_core.model.folder import Model
 
 
 @click.command(help=__doc__)
-@click.option("--data", required=True, type=click.Path(exists=True, path_type=Path), help="The bundled recipe's.")
-@click.option("--model", "folder", type=click.Path(exists=True, path_type=Path))
+@click.option("--data", required=True, type=click.Path(exists=True, path_type=Path), help="The recipes' own.")
+@click.option("--model", "name")
+@click.option("--precision", default="auto", help="By default the one that a CPU runs.")
 @click.option("--test", is_flag=True, help="Also score CamVid's test split. Choose nothing by it.")
 @click.option("--write", is_flag=True)
-def main(data: Path, folder: Path | None, test: bool, write: bool) -> None:
-    model = load_model(folder)
+def main(data: Path, name: str | None, precision: str, test: bool, write: bool) -> None:
+    segmenter = Segmenter(name, "openvino", precision)
+    model = segmenter.model
     sets = {"kitti_held_out": open_dataset(data / "kitti_semantic", "val", "folder", "cityscapes")}
     if test:
         sets["camvid_test"] = open_dataset(data / "camvid", "test")
     scores = {}
-    for precision in ("fp32", "int8"):
-        segmenter = Segmenter(folder, "openvino", precision)
-        for name, frames in sets.items():
-            found, _ = score(segmenter, frames.in_classes(model.class_names, {}))
-            scores[f"{name}_miou_{precision}"] = round(found.miou, 2)
-            click.echo(f"{name} {precision}: " + " | ".join(f"{iou:.1f}" for iou in (found.miou, *found.iou)))
-    for name, value in score_road_users(segmenter, data / "bdd/val", data / "bdd/val.json").items():
-        scores[f"bdd_val_{name}_int8"] = value
-        click.echo(f"{name}: {value}")
+    for set_name, frames in sets.items():
+        found = score(segmenter, frames.in_classes(model.class_tree, {}))[0]
+        scores[f"{set_name}_miou"] = round(found.miou, 2)
+        by_class = zip(model.class_names, found.iou, strict=True)
+        click.echo(f"{set_name}: " + ", ".join(f"{name} {iou:.1f}" for name, iou in by_class if not np.isnan(iou)))
+    scores.update(score_obstacles(segmenter, data / "road_obstacles"))
+    scores.update(score_covers(segmenter, list_images(data / "bdd/val")))
+    road_users = score_road_users(segmenter, data / "bdd/val", data / "bdd/val.json")
+    scores.update({f"bdd_val_{key}": value for key, value in road_users.items()})
+    for key, value in scores.items():
+        click.echo(f"{key}: {value}")
     if write:
-        Model(model.folder, model.info.model_copy(update={"scores": scores})).save_info()
+        named = {f"{key}_{segmenter.backend.precision}": value for key, value in scores.items()}
+        Model(model.folder, model.info.model_copy(update={"scores": named})).save_info()
 
 
 if __name__ == "__main__":

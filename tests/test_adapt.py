@@ -11,6 +11,7 @@ from seg_core import Segmenter
 from seg_core.media.images import list_images, read_rgb, write_image
 from seg_core.model.folder import BUNDLED_MODEL, TEACHER_FILE, load_model
 from seg_core.training import adapting
+from teachers import skip_without_dinov2
 
 
 @pytest.fixture
@@ -25,14 +26,14 @@ def footage(tmp_path):
 def without_teacher(tmp_path):
     folder = shutil.copytree(BUNDLED_MODEL, tmp_path / "start")
     (folder / TEACHER_FILE).unlink()
+    # A class that `large` does not know.
+    info = folder / "model.json"
+    info.write_text(info.read_text().replace('"name": "fence"', '"name": "hedge"'))
     return folder
 
 
 def test_adapting_honours_the_mounting_and_resumes(seg, refused, footage, tmp_path, monkeypatch):
-    try:
-        timm.create_model("vit_base_patch14_dinov2.lvd142m", pretrained=True)
-    except Exception as error:
-        pytest.skip(f"the teacher does not download: {error}")
+    skip_without_dinov2()
     write_image(tmp_path / "bonnet.png", np.repeat(np.uint8([0, 255]), (16 * 160, 80 * 160)).reshape(96, 160))
     out = tmp_path / "run"
     mounting = ("--rotate", "180", "--crop", "0,0,128,96", "--mask", tmp_path / "bonnet.png")
@@ -44,7 +45,7 @@ def test_adapting_honours_the_mounting_and_resumes(seg, refused, footage, tmp_pa
     labels = read_rgb(list_images(labelled / "labels")[0])[..., 0]
     assert labels.shape == (96, 128) and (labels[80:] == 255).all()
     assert np.median(labels[:8, 40:56]) == 0 and np.median(labels[70:80, 30:66]) == 3
-    monkeypatch.delattr(adapting, "Teacher")
+    monkeypatch.delattr(adapting, "load_teacher")
     seg(*arguments)
     assert Segmenter(out).backend.precision in ("int8", "fp16")
     assert load_model(out).info.classes == load_model().info.classes and (out / TEACHER_FILE).exists()
@@ -53,7 +54,7 @@ def test_adapting_honours_the_mounting_and_resumes(seg, refused, footage, tmp_pa
 
 
 def test_a_model_without_a_teacher_gets_one(seg, tiny_teacher, footage, without_teacher, tmp_path, monkeypatch):
-    choice = adapting.TeacherChoice(patches=60, steps=40)
+    choice = adapting.TeacherChoice(patches=60, steps=40, examples=16)
     monkeypatch.setattr(adapting, "TeacherChoice", lambda: choice)
     monkeypatch.setattr(
         adapting, "train", lambda recipe, data, out: shutil.copytree(BUNDLED_MODEL, out, dirs_exist_ok=True)
@@ -62,6 +63,13 @@ def test_a_model_without_a_teacher_gets_one(seg, tiny_teacher, footage, without_
     assert (tmp_path / "run/model_labelled" / TEACHER_FILE).exists()
     (labelled,) = tmp_path.glob("run/model_labelled/footage-*")
     assert np.median(read_rgb(list_images(labelled / "labels")[0])[84:, 60:100]) == 3
+
+
+def test_a_street_model_without_a_teacher_is_taught_by_large(tmp_path):
+    folder = shutil.copytree(BUNDLED_MODEL, tmp_path / "start")
+    assert adapting._known_teacher(load_model(folder)) == folder / TEACHER_FILE
+    (folder / TEACHER_FILE).unlink()
+    assert adapting._known_teacher(load_model(folder)) == BUNDLED_MODEL / TEACHER_FILE
 
 
 def test_bad_input_is_refused_before_any_long_work(refused, footage, tiny_model, tmp_path, monkeypatch):

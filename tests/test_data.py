@@ -13,8 +13,8 @@ from seg_core.datasets.frames import open_dataset
 from seg_core.media.images import write_image
 from seg_core.model.class_file import load_label_set
 from seg_core.model.label_sets import CAMVID
+from seg_core.training.augmenting.transforms import Augmentation, random_crop
 from seg_core.training.crops import Crops
-from seg_core.training.transforms import Augmentation, random_crop
 
 COLORS = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
 CLASS_FILE = """

@@ -15,11 +15,13 @@ import torch
 from safetensors.torch import load_file
 
 import data_sets
-from helpers import ROOT, relative_error, street
+from boxes import write_boxes
+from helpers import ROOT, relative_error, street, stripes
 from seg_core import SegError
 from seg_core.media.images import write_image
+from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import BUNDLED_MODEL, load_model
-from seg_core.model.label_sets import CAMVID
+from seg_core.model.label_sets import CAMVID, CAMVID_32, CITYSCAPES, STREET
 from seg_core.networks import create_network
 from seg_core.support.settings import Settings
 from seg_core.training import optimisers
@@ -33,8 +35,27 @@ from seg_core.training.starting_weights import load_starting_weights, move_towar
 RECIPES = ROOT / "config/recipes"
 SMALL = ["batch_size=2", "augment.crop=64x64", "input_size=96x64", "machine.workers=0", "machine.accelerator=cpu"]
 SMALL += ["machine.precision=32"]
+
+
+def street_sets(root):
+    """What the recipes of our two models read."""
+    data_sets.camvid(root / "camvid")
+    rgb, labels = stripes()
+    palettes = {"camvid_32": CAMVID_32.colors, "kitti_semantic": CITYSCAPES.colors}
+    for number in range(5):
+        for name, colors in palettes.items():
+            write_image(root / f"{name}/images/{number}.png", rgb)
+            write_image(root / f"{name}/labels/{number}.png", np.uint8(colors)[labels])
+    write_image(root / "bdd/train/a.png", rgb)
+    write_image(root / "bdd/hints/a.png", np.minimum(labels, 1))
+    # So small that they need no outlines.
+    write_boxes(root / "bdd/train.json", [(name, [9, 9, 1, 1]) for name in ("bike", "motor", "train", "car")])
+    return root
+
+
 DATA_OF_RECIPE = {
-    "bundled": data_sets.bundled,
+    "lite": street_sets,
+    "large": street_sets,
     "camvid": data_sets.camvid,
     "finetune": data_sets.own_folder,
     "sanet_cityscapes": data_sets.cityscapes,
@@ -48,7 +69,8 @@ DATA_OF_RECIPE = {
 
 
 def command(recipe, data, out, *overrides):
-    return ["train", recipe, "--data", data, "--out", out, *SMALL, *overrides]
+    last_of_each = {override.partition("=")[0]: override for override in (*SMALL, *overrides)}
+    return ["train", recipe, "--data", data, "--out", out, *last_of_each.values()]
 
 
 def in_a_process(arguments):
@@ -63,8 +85,9 @@ def no_export(monkeypatch):
 @pytest.mark.parametrize("recipe", sorted(path.stem for path in RECIPES.iterdir()))
 def test_every_recipe_takes_steps_on_its_layout(seg, no_export, tiny_teacher, tmp_path, recipe):
     data, out = DATA_OF_RECIPE[recipe](tmp_path / "data"), tmp_path / "run"
-    teacher = ("teacher.patches=24", "teacher.steps=2", "teacher.examples=8")
-    assert "step 2: val_" in seg(*command(recipe, data, out, "steps=2", "network.pretrained=false", *teacher))
+    lite = ("start_from=lite", "teacher.model=lite") if recipe == "lite" else ()
+    printed = seg(*command(recipe, data, out, "steps=2", "network.pretrained=false", *lite))
+    assert "step 2: val_" in printed and (recipe == "sanet_imagenet" or ", by class: " in printed)
     assert read_checkpoint(out / "checkpoint.ckpt")["global_step"] == 2
     assert any((out / "tensorboard").glob("events*"))
     (out / "checkpoint.ckpt").unlink()
@@ -162,23 +185,34 @@ def test_a_weight_for_an_unknown_class_is_refused(refused, tmp_path):
 def test_pretraining_starts_segmentation(seg, tmp_path):
     seg(*command("sanet_imagenet", data_sets.imagenet(tmp_path / "data"), tmp_path / "run", "steps=2"))
     network = create_network("sanet-s", 11, context="ppm")
-    load_starting_weights(network, str(tmp_path / "run"), CAMVID.names)
+    load_starting_weights(network, str(tmp_path / "run"), CAMVID.tree)
     assert torch.equal(network.stem[0][0].weight, load_file(tmp_path / "run/weights.safetensors")["stem.0.0.weight"])
     with pytest.raises(SegError, match="another network"):
-        load_starting_weights(create_network("sanet-m", 11), str(tmp_path / "run"), CAMVID.names)
+        load_starting_weights(create_network("sanet-m", 11), str(tmp_path / "run"), CAMVID.tree)
 
 
 def test_classes_that_stay_keep_their_outputs():
     network = create_network("sanet-lite", 2)
-    load_starting_weights(network, "bundled", ["mud", "car"])
+    load_starting_weights(network, "bundled", ClassTree(("mud", "car")))
     stored = load_file(BUNDLED_MODEL / "weights.safetensors")["score.bias"]
     assert network.score.bias[1] == stored[CAMVID.names.index("car")]
+
+
+def test_a_new_child_starts_just_behind_its_parent():
+    network = create_network("sanet-lite", 2)
+    load_starting_weights(network, "lite", ClassTree(("road", "puddle"), {"puddle": "road"}))
+    assert torch.equal(network.score.weight[1], network.score.weight[0])
+    assert (
+        network.score.bias[1]
+        < network.score.bias[0]
+        == load_file(BUNDLED_MODEL / "weights.safetensors")["score.bias"][STREET.names.index("road")]
+    )
 
 
 def test_final_weights_move_back_towards_the_start_except_those_of_new_classes():
     network = create_network("sanet-lite", 2)
     trained = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-    move_towards_start(network, "bundled", ["car", "cone"], 0.25)
+    move_towards_start(network, "bundled", ClassTree(("car", "cone")), 0.25)
     start, moved = load_file(BUNDLED_MODEL / "weights.safetensors"), network.state_dict()
     expected = 0.75 * trained["mix_8.0.weight"] + 0.25 * start["mix_8.0.weight"].float()
     torch.testing.assert_close(moved["mix_8.0.weight"], expected)
@@ -220,7 +254,9 @@ def test_a_dilated_depthwise_layer_has_its_fp32_gradient_under_bf16():
 
 
 def test_an_unknown_recipe_lists_the_names(refused, tmp_path):
-    assert "finetune, sanet_camvid" in refused("train", "fine", "--data", tmp_path, "--out", tmp_path / "run")
+    assert "finetune, large, lite, sanet_camvid" in refused(
+        "train", "fine", "--data", tmp_path, "--out", tmp_path / "run"
+    )
 
 
 def test_overrides_and_numbers(tmp_path):
@@ -228,6 +264,8 @@ def test_overrides_and_numbers(tmp_path):
     recipe = load_recipe(tmp_path / "recipe.yaml", ["data.0.root=2024", "epochs=3", "augment.scale=[1, 2e0]"])
     assert (recipe.optimiser.learning_rate, recipe.data[0].root, recipe.augment.scale) == (1e-3, "2024", (1, 2))
     assert recipe.total_steps(frames=80) == 30
+    with pytest.raises(SegError, match="steps is overridden twice"):
+        load_recipe(tmp_path / "recipe.yaml", ["steps=1", "steps=2"])
 
 
 @pytest.mark.parametrize(
@@ -240,7 +278,11 @@ def test_overrides_and_numbers(tmp_path):
         ("steps: -1", "steps: "),
         ("steps: 5\nunlabelled: [{source: a, share: 0.5}, {source: b, share: 0.5}]", "less than 1"),
         ("steps: 5\nunlabelled: [{source: gone.mp4}]", "gone.mp4: no such file"),
-        ("steps: 5\nunlabelled: [{source: images}]\nteacher: {backbone: nothing}", "cannot get nothing"),
+        ("steps: 5\nunlabelled: [{source: images}]\nteacher: {backbone: nothing}", "timm has no encoder 'nothing'"),
+        ("steps: 5\nunlabelled: [{source: images}]\nteacher: null", "needs boxes or hints"),
+        ("steps: 5\nunlabelled: [{source: images, hints: labels}]", "hints and hint_classes go together"),
+        ("steps: 5\naugment: {obstacles: 0.5}", "augment.obstacles needs the classes road, obstacle"),
+        ("steps: 5\ndata: [{road_paint: true}]", "road_paint needs the classes"),
         ("", "not a recipe"),
         ("steps: 5\nstart_from: bundled\nnetwork: {name: sanet-s}", "is a sanet-lite, and the recipe names sanet-s"),
         ("steps: 5\nnetwork: {name: sanet-lite}\nloss: {boundary: 1}", "no boundary head"),
@@ -272,7 +314,7 @@ def test_the_manual_has_a_row_for_each_recipe_key():
     def keys(settings, prefix=""):
         for name, field in settings.model_fields.items():
             listed = get_origin(field.annotation) is list
-            kind = get_args(field.annotation)[0] if listed else field.annotation
+            kind = (get_args(field.annotation) or [field.annotation])[0]
             if Settings in getattr(kind, "__mro__", ()):
                 yield from keys(kind, f"{prefix}{name}{'[]' * listed}.")
             else:

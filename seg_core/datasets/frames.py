@@ -9,22 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from seg_core.datasets.contents import CLASS_FILE, Drawings
-from seg_core.datasets.drawn_classes import painter_for
-from seg_core.datasets.formats.cvat import MODEL_LABELLED_MARK
 from seg_core.datasets.formats.labelme import read_image
-from seg_core.datasets.layouts import LAYOUTS, recognise_layout
+from seg_core.datasets.opening import open_labels
 from seg_core.datasets.pairing import Pair
 from seg_core.datasets.readings import Ids, Reading
 from seg_core.datasets.shapes import Painter
-from seg_core.datasets.splits import Splits, every_usable_frame, frames_of, is_held_out, usual_name
-from seg_core.datasets.survey import choose_reading
+from seg_core.datasets.splits import Splits, frames_of, is_held_out, usual_name
 from seg_core.media.sizes import Size, size_of
 from seg_core.model.class_file import load_label_set
 from seg_core.model.class_mapping import ClassMapping, map_classes
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.drawn_street import draw_street
-from seg_core.model.label_sets import CAMVID, UNLABELLED, LabelSet
+from seg_core.model.label_sets import CAMVID, STREET, UNLABELLED, LabelSet
 from seg_core.support.errors import SegError
 from seg_core.support.progress import progress
 
@@ -95,15 +91,11 @@ class DrawnFrames(LabelledFrames):
         return draw_street(Size(480, 360), seconds=seed * 0.37, seed=seed)
 
 
-def _drawn_streets(split: str) -> DrawnFrames:
+def _drawn_streets(split: str, label_set: LabelSet) -> DrawnFrames:
     # Street 0 is the demo's, and stays unseen.
     first, count = (1, DRAWN_FRAMES) if split == "train" else (1 + DRAWN_FRAMES, DRAWN_FRAMES // 8)
     pairs = [(Path(str(seed)), Path(str(seed))) for seed in range(first, first + count)]
-    return DrawnFrames(pairs, CAMVID, origin="of drawn streets")
-
-
-def _own_classes(root: Path) -> LabelSet | None:
-    return load_label_set(root / CLASS_FILE) if (root / CLASS_FILE).is_file() else None
+    return DrawnFrames(pairs, label_set, origin="of drawn streets")
 
 
 def _frames(root: Path, splits: Splits, split: str) -> list[Pair]:
@@ -124,30 +116,11 @@ def _split_in_words(splits: Splits, split: str) -> str:
 def open_dataset(root: Path, split: str, layout: str = "auto", classes: str | Path | None = None) -> LabelledFrames:
     """`split` may join several with '+'. `classes` replaces those that the data set names."""
     if layout == "drawn":
-        return _drawn_streets(split)
+        return _drawn_streets(split, STREET if classes == "street" else CAMVID)
     if root.is_file():
         raise SegError(f"{root} is a file; give the data set's folder, unpacked")
     if not root.is_dir():
         raise SegError(f"{root}: no such data folder")
-    layout = recognise_layout(root) if layout == "auto" else layout
-    if layout not in LAYOUTS:
-        raise SegError(f"unknown layout '{layout}'; choose from {', '.join(LAYOUTS)}, drawn")
-    given = load_label_set(classes) if classes else None
-    contents = LAYOUTS[layout].open(root)
-    pairs = _frames(root, contents.splits, split)
-    origin = f"in {_split_in_words(contents.splits, split)} of {root}: layout {layout}"
-    if (root / MODEL_LABELLED_MARK).is_file():
-        origin += ", model-labelled"
-
-    if isinstance(contents, Drawings):
-        label_set, painter = painter_for(root, contents, given or _own_classes(root))
-        uncovered = "unlabelled" if painter.uncovered_class == UNLABELLED else label_set.names[painter.uncovered_class]
-        return LabelledFrames(pairs, label_set, painter, f"{origin}, pixels outside every shape are {uncovered}")
-
-    named = given or contents.classes() or _own_classes(root)
-    if named is None:
-        raise SegError(f"{root} has no {CLASS_FILE}; add one, or name the classes (such as 'cityscapes')")
-    # The masks of every split have a say, so that train and val are never read differently.
-    masks = [mask for _, mask in every_usable_frame(contents.splits)]
-    reading = choose_reading(root, masks, named)
-    return LabelledFrames(pairs, named, reading, f"{origin}, masks read as {reading}")
+    labels = open_labels(root, layout, load_label_set(classes) if classes else None)
+    origin = f"in {_split_in_words(labels.splits, split)} of {root}: {labels.description}"
+    return LabelledFrames(_frames(root, labels.splits, split), labels.label_set, labels.reader, origin)

@@ -26,7 +26,7 @@ _NOT_IN_CAMVID = ("terrain", "motorcycle", "bicycle")
 
 def twin_of(name: str, classes: ClassTree) -> str | None:
     """The same class in another list, which may spell it otherwise."""
-    spellings = [name, _OTHER_NAME.get(name)]
+    spellings = [name, _OTHER_NAME.get(name, name)]
     if is_background(name):
         spellings += filter(is_background, classes.names)
     return next((spelling for spelling in spellings if spelling in classes.names), None)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shlex
 from dataclasses import dataclass
@@ -18,9 +17,9 @@ from seg_core.media.sizes import Size, fit_pixel_count
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.label_sets import LabelSet, ids_in_order
 from seg_core.model.normalisation import IMAGENET_MEAN, IMAGENET_STD, Normalisation
-from seg_core.support.errors import SegError, first_line
+from seg_core.support.errors import SegError
 from seg_core.support.files import write_atomically
-from seg_core.support.settings import Byte, Settings, validate
+from seg_core.support.settings import Byte, Settings, read_json, validate
 
 FORMAT_VERSION = 3
 BUNDLED_MODEL = Path(__file__).parents[1] / "bundled"
@@ -187,10 +186,7 @@ def load_model(folder: str | Path | None = None) -> Model:
         raise SegError(f"{folder} is a file, and a model is a folder; `seg import` makes one of a checkpoint or ONNX")
     if not path.is_file():
         raise SegError(f"{folder} is not a model folder: it has no {INFO_FILE}")
-    try:
-        content = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise SegError(f"{path} is not valid JSON: {first_line(error)}") from None
+    content = read_json(path)
     version = content.get("format_version") if isinstance(content, dict) else None
     if not isinstance(version, int):
         raise SegError(f"{path} has no whole-number format_version")

@@ -9,7 +9,12 @@ from seg_core.support.errors import SegError, first_line
 
 
 def timm_encoder(name: str, pretrained: bool | str, **options: Any) -> Any:
-    """Gives a list of maps. A `pretrained` that is text names the tag of the ImageNet weights."""
+    """Gives a list of maps."""
+    return timm_model(name, pretrained, features_only=True, **options)
+
+
+def timm_model(name: str, pretrained: bool | str, **options: Any) -> Any:
+    """A `pretrained` that is text names the tag of the weights."""
     import timm  # Slow to import, and SANet does without it.
 
     # It would warn that the classifier's weights go unused.
@@ -21,7 +26,11 @@ def timm_encoder(name: str, pretrained: bool | str, **options: Any) -> Any:
     if isinstance(pretrained, str):
         name = f"{name.partition('.')[0]}.{pretrained}"
     try:
-        return timm.create_model(name, bool(pretrained), features_only=True, **options)
+        return timm.create_model(name, bool(pretrained), **options)
     except Exception as error:  # The hub's clients raise many unrelated types.
-        what = f"the ImageNet weights of {name} (network.pretrained=false does without)" if pretrained else name
-        raise SegError(f"cannot get {what}: {first_line(error)}") from error
+        if not pretrained:
+            raise SegError(f"cannot make {name}: {first_line(error)}") from error
+        raise SegError(
+            f"cannot get the pretrained weights of {name} ({first_line(error)}); "
+            "they download from huggingface.co, or copy ~/.cache/huggingface from a machine that has them"
+        ) from error

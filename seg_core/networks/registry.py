@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from seg_core.networks.blocks import Network
 from seg_core.networks.edpnet import EDPNet, EDPNetOptions
 from seg_core.networks.sanet import DEPTHS, SANet, SANetOptions
+from seg_core.networks.sanet_large import SANetLarge, SANetLargeOptions
 from seg_core.networks.sanet_lite import SANetLite, SANetLiteOptions
 from seg_core.support.errors import SegError
 from seg_core.support.settings import Settings, validate
@@ -30,6 +31,7 @@ NETWORKS = {
     **{name: Entry(partial(_sanet, name), SANetOptions, has_boundary_head=True) for name in DEPTHS},
     "edpnet": Entry(EDPNet, EDPNetOptions),
     "sanet-lite": Entry(SANetLite, SANetLiteOptions),
+    "sanet-large": Entry(SANetLarge, SANetLargeOptions),
 }
 
 

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from seg_core.model.label_sets import UNLABELLED
 from seg_core.networks.blocks import Outputs, resize_like
 from seg_core.training.recipe import Loss
+from seg_core.training.targets import CODE, SECOND_CLASS, SECOND_WEIGHT, Codes
 
 BOUNDARY_CONFIDENCE = 0.8
 NEIGHBOURHOOD_CELL_PIXELS = 16
 LEAST_LOCAL_SHARE = 1 / 64
+TINY = 1e-30
 
 
 def local_shares(labels: Tensor, classes: int, cell: int) -> Tensor:
@@ -31,38 +35,68 @@ def local_shares(labels: Tensor, classes: int, cell: int) -> Tensor:
     return (around / around[:, :classes].sum(1, keepdim=True).clamp(min=1)).take(places)
 
 
-def pixel_weights(labels: Tensor, classes: int, settings: Loss) -> Tensor:
-    """0 where unlabelled. Else 1, or with `small_objects` more where few of the neighbours are of the same class."""
-    weights = (labels != UNLABELLED).float()
-    if settings.small_objects:
-        shares = local_shares(labels, classes, max(NEIGHBOURHOOD_CELL_PIXELS // settings.stride, 1))
-        weights *= shares.clamp(min=LEAST_LOCAL_SHARE) ** -settings.small_objects
-    return weights
+class Targets(NamedTuple):
+    """For each pixel of a batch, (images, height, width).
 
-
-def cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor, hardest: tuple[float, int] | None = None) -> Tensor:
-    """`weights` are each pixel's.
-
-    With `hardest`, OHEM: only pixels whose true class is under that probability, and at least that many.
+    `allowed` has one more axis, and is 1 for the classes that the pixel may be. `classes` is the one that it counts as,
+    or 255. With a weight of `doubt`, the pixel is the class `second` instead.
     """
-    losses = functional.cross_entropy(logits, labels, ignore_index=UNLABELLED, reduction="none")
-    kept = labels != UNLABELLED
+
+    allowed: Tensor
+    classes: Tensor
+    labelled: Tensor
+    second: Tensor
+    doubt: Tensor
+
+    @classmethod
+    def decode(cls, targets: Tensor, members: Tensor, counted_as: Tensor) -> Targets:
+        """From uint8 targets, with the tables of their `Codes`."""
+        codes = targets[..., CODE].long()
+        allowed = functional.embedding(codes, members)
+        second = targets[..., SECOND_CLASS].long()
+        return cls(allowed, counted_as[codes], codes != UNLABELLED, second, targets[..., SECOND_WEIGHT] / 255)
+
+
+def pixel_weights(targets: Targets, settings: Loss) -> Tensor:
+    """0 where unlabelled. Else 1, or with `small_objects` more where few of the neighbours are of the same class."""
+    weights = targets.labelled.float()
+    if not settings.small_objects:
+        return weights
+    cell = max(NEIGHBOURHOOD_CELL_PIXELS // settings.stride, 1)
+    shares = local_shares(targets.classes, targets.allowed.shape[-1], cell)
+    boosts = shares.clamp(min=LEAST_LOCAL_SHARE) ** -settings.small_objects
+    return torch.where(targets.classes == UNLABELLED, weights, boosts)
+
+
+def pixel_losses(probabilities: Tensor, targets: Targets) -> Tensor:
+    """Minus the log of the allowed classes' summed probability: for one class, the cross-entropy. Classes come last."""
+    first = (probabilities * targets.allowed).sum(-1)
+    second = probabilities.gather(-1, targets.second[..., None])[..., 0]
+    return -torch.lerp((first + TINY).log(), (second + TINY).log(), targets.doubt)
+
+
+def weighted_mean(losses: Tensor, weights: Tensor, hardest: tuple[float, int] | None = None) -> Tensor:
+    """With `hardest`, OHEM: only pixels whose true class is under that probability, and at least that many."""
     if hardest is not None:
         probability, minimum = hardest
-        easiest_kept = losses.detach().flatten().topk(min(minimum, losses.numel()), sorted=False).values.min()
-        kept = kept & (losses >= easiest_kept.clamp(max=-math.log(max(probability, 1e-9))))
-    weights = weights * kept
+        counted = losses.detach() * (weights > 0)
+        easiest_kept = counted.flatten().topk(min(minimum, losses.numel()), sorted=False).values.min()
+        weights = weights * (counted >= easiest_kept.clamp(max=-math.log(max(probability, 1e-9))))
     return (losses * weights).sum() / weights.sum().clamp(min=1e-6)
 
 
-def missed_overlap(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+def missed_overlap(probabilities: Tensor, targets: Targets, weights: Tensor) -> Tensor:
     """One minus the soft IoU of the classes that are present, each of which counts the same, as in mIoU."""
-    ids = labels * (labels != UNLABELLED)
-    probabilities = logits.softmax(1) * weights[:, None]
-    zeros = logits.new_zeros(logits.shape[1])
-    shared = zeros.index_add(0, ids.flatten(), probabilities.gather(1, ids[:, None]).flatten())
-    true = zeros.index_add(0, ids.flatten(), weights.flatten())
-    missed = 1 - shared / (probabilities.sum((0, 2, 3)) + true - shared).clamp(min=1)
+    classes = probabilities.shape[-1]
+    weights = weights * (1 - 2 * targets.doubt).clamp(min=0)
+    right = probabilities * targets.allowed
+    false = ((probabilities - right) * weights[..., None]).sum((0, 1, 2))
+    # Pixels that count as no class are summed in a place of their own, after the classes.
+    ids = targets.classes.clamp(max=classes).flatten()
+    zeros = probabilities.new_zeros(classes + 1)
+    shared = zeros.index_add(0, ids, (right.sum(-1) * weights).flatten())[:classes]
+    true = zeros.index_add(0, ids, weights.flatten())[:classes]
+    missed = 1 - shared / (true + false).clamp(min=1)
     return (missed * (true > 0)).sum() / (true > 0).sum().clamp(min=1)
 
 
@@ -79,30 +113,41 @@ def balanced_binary_cross_entropy(logits: Tensor, edges: Tensor, labelled: Tenso
     return functional.binary_cross_entropy_with_logits(logits, edges.float(), weights, reduction="sum") / count
 
 
-def loss_terms(outputs: Outputs, labels: Tensor, settings: Loss, class_weights: Tensor) -> dict[str, Tensor]:
-    """The weighted terms that are switched on, by name."""
-    sampled = (slice(None), *[slice(settings.stride // 2, None, settings.stride)] * 2)
-    targets = labels[sampled].long()
-    hardest = (
-        (settings.ohem_threshold, max(settings.ohem_min_pixels // settings.stride**2, 1)) if settings.ohem else None
-    )
+class Losses(nn.Module):
+    def __init__(self, settings: Loss, codes: Codes, class_weights: np.ndarray) -> None:
+        super().__init__()
+        self.settings = settings
+        weights = np.pad(class_weights, (0, 256 - len(class_weights)), constant_values=1)
+        self.members = nn.Buffer(torch.tensor(codes.members, dtype=torch.float32), persistent=False)
+        self.counted_as = nn.Buffer(torch.tensor(codes.counted_as, dtype=torch.long), persistent=False)
+        self.class_weights = nn.Buffer(torch.tensor(weights, dtype=torch.float32), persistent=False)
 
-    def enlarged(logits: Tensor) -> Tensor:
-        return resize_like(logits.float().contiguous(), targets[:, None])
+    def forward(self, outputs: Outputs, coded: Tensor) -> dict[str, Tensor]:
+        """The weighted terms that are switched on, by name. `coded` is a batch of uint8 targets."""
+        settings = self.settings
+        sampled = (slice(None), *[slice(settings.stride // 2, None, settings.stride)] * 2)
+        targets = Targets.decode(coded[sampled], self.members, self.counted_as)
+        fewest_hard = max(settings.ohem_min_pixels // settings.stride**2, 1)
+        hardest = (settings.ohem_threshold, fewest_hard) if settings.ohem else None
 
-    logits = enlarged(outputs.logits)
-    by_size = pixel_weights(targets, len(class_weights), settings)
-    weights = by_size * class_weights[targets.clamp(max=len(class_weights) - 1)]
-    terms = {"main": cross_entropy(logits, targets, weights, hardest)}
-    if settings.overlap:
-        terms["overlap"] = settings.overlap * missed_overlap(logits, targets, by_size)
-    if settings.auxiliary:
-        terms["auxiliary"] = settings.auxiliary * cross_entropy(enlarged(outputs.auxiliary), targets, weights)
-    if settings.boundary and outputs.boundary is not None:
-        boundary = enlarged(outputs.boundary)[:, 0]
-        edges = label_edges(labels)[sampled]
-        terms["boundary"] = settings.boundary * balanced_binary_cross_entropy(boundary, edges, targets != UNLABELLED)
-        if settings.boundary_pixels:
-            on_boundary = targets.masked_fill(boundary.sigmoid() <= BOUNDARY_CONFIDENCE, UNLABELLED)
-            terms["boundary_pixels"] = settings.boundary_pixels * cross_entropy(logits, on_boundary, weights, hardest)
-    return terms
+        def enlarged(logits: Tensor) -> Tensor:
+            return resize_like(logits.float(), targets.classes[:, None]).permute(0, 2, 3, 1)
+
+        probabilities = enlarged(outputs.logits).softmax(-1)
+        by_size = pixel_weights(targets, settings)
+        weights = by_size * self.class_weights[targets.classes]
+        losses = pixel_losses(probabilities, targets)
+        terms = {"main": weighted_mean(losses, weights, hardest)}
+        if settings.overlap:
+            terms["overlap"] = settings.overlap * missed_overlap(probabilities, targets, by_size)
+        if settings.auxiliary:
+            auxiliary = pixel_losses(enlarged(outputs.auxiliary).softmax(-1), targets)
+            terms["auxiliary"] = settings.auxiliary * weighted_mean(auxiliary, weights)
+        if settings.boundary and outputs.boundary is not None:
+            boundary = enlarged(outputs.boundary)[..., 0]
+            edges = label_edges(self.counted_as[coded[..., CODE].long()])[sampled]
+            terms["boundary"] = settings.boundary * balanced_binary_cross_entropy(boundary, edges, targets.labelled)
+            if settings.boundary_pixels:
+                on_boundary = weights * (boundary.sigmoid() > BOUNDARY_CONFIDENCE)
+                terms["boundary_pixels"] = settings.boundary_pixels * weighted_mean(losses, on_boundary, hardest)
+        return terms

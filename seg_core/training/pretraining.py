@@ -11,6 +11,7 @@ from torchvision import transforms
 from torchvision.datasets.folder import pil_loader
 
 from seg_core.media.images import list_images
+from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import WEIGHTS_FILE
 from seg_core.model.normalisation import IMAGENET_MEAN, IMAGENET_STD
 from seg_core.networks import create_network
@@ -72,7 +73,7 @@ class Pretraining(Task):
         if not isinstance(network, SANet) or len(recipe.data) > 1:
             raise SegError("pre-training takes one image folder and a SANet; EDPNet has network.pretrained")
         if recipe.start_from and not resuming:
-            load_starting_weights(network, recipe.start_from, [])
+            load_starting_weights(network, recipe.start_from, ClassTree(()))
         root = data / source.root
         classes = _class_folders(root / str(source.train))
         images = ClassifiedImages(root / str(source.train), classes, recipe, training=True)

@@ -12,7 +12,7 @@ from seg_core.media.size_field import SizeField
 from seg_core.model.folder import FOREIGN_NETWORK, INFO_FILE, load_model, model_folder
 from seg_core.support.errors import SegError
 from seg_core.support.settings import Settings, parse_yaml, read_yaml, validate
-from seg_core.training.transforms import Augmentation, Share
+from seg_core.training.augmenting.transforms import Augmentation, Share
 
 
 class NetworkChoice(Settings):
@@ -29,6 +29,7 @@ class DataSource(Settings):
     val: str | None = "val"
     share: PositiveFloat | None = None
     map: dict[str, str] = {}
+    road_paint: bool = False
 
 
 class UnlabelledSource(Settings):
@@ -38,10 +39,32 @@ class UnlabelledSource(Settings):
     frames: PositiveInt = 200
     boxes: str | None = None
     box_classes: dict[str, str] = {}
-    box_fill: dict[str, Share] = {}
+    hints: str | None = None
+    hint_classes: list[str] = []
+    road_paint: bool = False
+
+    @property
+    def is_annotated(self) -> bool:
+        return bool(self.boxes or self.hints)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_box_fill(cls, values: Any) -> Any:
+        """Stored checkpoints and recipes may have this key, which outlines have made needless."""
+        return {key: values[key] for key in values if key != "box_fill"} if isinstance(values, dict) else values
+
+    @model_validator(mode="after")
+    def _names_its_hints(self) -> UnlabelledSource:
+        if bool(self.hints) != bool(self.hint_classes):
+            raise ValueError("hints and hint_classes go together: the masks' folder, and the classes of their ids")
+        return self
 
 
 class TeacherChoice(Settings):
+    """Without a `model`, the run trains a teacher of its own."""
+
+    model: str | None = None
+    input_size: SizeField | None = None
     backbone: str = "vit_small_patch14_dinov2.lvd142m"
     patches: int = Field(default=1600, ge=1, le=16384)
     examples: PositiveInt = 120
@@ -92,6 +115,7 @@ class Machine(Settings):
 class Export(Settings):
     int8: bool = True
     half_weights: bool = False
+    scenes: bool = True
 
 
 class Recipe(Settings):
@@ -102,9 +126,9 @@ class Recipe(Settings):
     freeze_batch_norm: bool = False
     keep_of_start: float = Field(default=0, ge=0, lt=1)
     classes: str | None = None
-    data: list[DataSource] = Field(default=[DataSource()], min_length=1)
+    data: list[DataSource] = [DataSource()]
     unlabelled: list[UnlabelledSource] = []
-    teacher: TeacherChoice = TeacherChoice()
+    teacher: TeacherChoice | None = TeacherChoice()
     input_size: SizeField | None = None
     augment: Augmentation = Augmentation()
     loss: Loss = Loss()
@@ -123,7 +147,9 @@ class Recipe(Settings):
         if self.batch_size % (self.machine.devices * self.machine.nodes):
             raise ValueError("batch_size is shared between all devices, so it must be a multiple of their number")
         if not any(source.train for source in self.data):
-            raise ValueError("no data set has a train split")
+            self._check_without_masks()
+        if self.teacher is None and not all(source.is_annotated for source in self.unlabelled):
+            raise ValueError("without a teacher, every unlabelled source needs boxes or hints")
         if len({source.share is None for source in self.data if source.train}) > 1:
             raise ValueError("give a share to every data set that is trained on, or to none")
         if sum(source.share for source in self.unlabelled) >= 1:
@@ -133,6 +159,14 @@ class Recipe(Settings):
         if self.loss.boundary_pixels and not self.loss.boundary:
             raise ValueError("loss.boundary_pixels needs loss.boundary, which trains the head that picks them")
         return self
+
+    def _check_without_masks(self) -> None:
+        if not self.unlabelled:
+            raise ValueError("no data set has a train split")
+        if not self.classes:
+            raise ValueError("with no data set to train on, the recipe must give the classes")
+        if self.teacher and not self.teacher.model:
+            raise ValueError("with no data set to train a teacher on, give teacher.model, or teacher: null")
 
     def total_steps(self, frames: int) -> int:
         return self.steps or max((self.epochs or 0) * frames // self.batch_size, 1)
@@ -154,15 +188,11 @@ def _override(values: dict[str, Any], assignment: str) -> None:
         values["steps"] = None
 
 
-def start_folder(start_from: str) -> Path:
-    return model_folder(start_from)
-
-
 def _with_network_of_start(recipe: Recipe) -> Recipe:
     """A recipe that names no network takes that of the model which it starts from."""
     if not recipe.start_from or "name" in recipe.network.model_fields_set:
         return recipe
-    folder = start_folder(recipe.start_from)
+    folder = model_folder(recipe.start_from)
     if not (folder / INFO_FILE).exists():
         return recipe  # Pre-trained weights alone, which name no network.
     info = load_model(folder).info
@@ -181,6 +211,9 @@ def load_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
 
 
 def recipe_of(values: dict[str, Any], path: Path, overrides: Sequence[str] = ()) -> Recipe:
-    for assignment in overrides:
+    keys = [assignment.partition("=")[0] for assignment in overrides]
+    for assignment, key in zip(overrides, keys, strict=True):
+        if keys.count(key) > 1:
+            raise SegError(f"{key} is overridden twice; give it once")
         _override(values, assignment)
     return _with_network_of_start(validate(Recipe, values, path))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import shutil
 import signal
 import sys
 import threading
@@ -19,16 +20,18 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.utilities import rank_zero_only
 
 from seg_core.model.folder import INFO_FILE, WEIGHTS_FILE
+from seg_core.networks.sanet_large import SANetLarge
 from seg_core.support.errors import SegError
 from seg_core.support.files import exclusive_use, is_hidden, naming_errors
 from seg_core.training.checkpoints import CHECKPOINT_FILE, AtomicCheckpoints, check_same_recipe
 from seg_core.training.hardware import precision_of, uses_gpu
+from seg_core.training.labelling.store import LABELLED_FOLDER
 from seg_core.training.pretraining import Pretraining
 from seg_core.training.recipe import Recipe
 from seg_core.training.segmentation import Segmentation
 from seg_core.training.sync_batch_norm import SyncBatchNorm
 from seg_core.training.task import Task
-from seg_core.training.teacher.unlabelled import LABELLED_FOLDER
+from seg_core.training.teacher.packing import pack
 
 LOG_FOLDER = "tensorboard"
 
@@ -91,10 +94,23 @@ def train(recipe: Recipe, data: Path, out: Path) -> None:
     # The other processes of a run on several devices belong to the one that holds the lock.
     lock = rank_zero_only(exclusive_use)(out) or nullcontext()
     with lock, naming_errors(out), _quiet_log_thread():
-        _train(recipe, data, out)
+        task = _trained(recipe, data, out)
+        if task.trainer.is_global_zero:
+            task.save(out)
+            print(f"Saved {out}")
 
 
-def _train(recipe: Recipe, data: Path, out: Path) -> None:
+def train_teacher(recipe: Recipe, data: Path, file: Path) -> None:
+    """A run of its own, in a folder beside `file`, of which only that file stays."""
+    folder = file.with_suffix("")
+    print("Training a teacher")
+    task = _trained(recipe, data, folder)
+    assert isinstance(task, Segmentation) and isinstance(task.network, SANetLarge)
+    pack(task.network, task.model.info, file)
+    shutil.rmtree(folder)
+
+
+def _trained(recipe: Recipe, data: Path, out: Path) -> Task:
     resuming, machine = is_resuming(recipe, out), recipe.machine
     on_gpu = uses_gpu(machine)
     if on_gpu and torch.cuda.device_count() < machine.devices:
@@ -103,7 +119,7 @@ def _train(recipe: Recipe, data: Path, out: Path) -> None:
     warnings.filterwarnings("ignore", module="lightning")
     torch.manual_seed(recipe.seed)
     task: Task = (
-        Segmentation(recipe, data, out, resuming)
+        Segmentation(recipe, data, out, resuming, train_teacher)
         if recipe.task == "segmentation"
         else Pretraining(recipe, data, resuming)
     )
@@ -142,6 +158,4 @@ def _train(recipe: Recipe, data: Path, out: Path) -> None:
     task.finish()
     if len(task.held_out):
         trainer.validate(task, verbose=False)
-    if trainer.is_global_zero:
-        task.save(out)
-        print(f"Saved {out}")
+    return task

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seg_core.datasets.frames import LabelledFrames
 from seg_core.media.sizes import size_of
 from seg_core.model.folder import Model
 from seg_core.runtime.backends.registry import exact_scorer
 from seg_core.runtime.scene import FamiliarScenes, frames_needed, layout_of
 from seg_core.runtime.view import View
 from seg_core.support.progress import progress
+from seg_core.training.sources import TrainingFrames
 
 USUAL_FRAMES = 1000
 
 
-def record_scenes(model: Model, sets: Sequence[LabelledFrames], shares: Sequence[float]) -> None:
+def record_scenes(model: Model, sets: Sequence[TrainingFrames], shares: Sequence[float]) -> None:
     """Does nothing where the frames are too few to say what is usual."""
     needed = frames_needed(model)
     wanted = max(USUAL_FRAMES, needed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,19 +16,27 @@ from seg_core.export.folder import finish_model_folder
 from seg_core.media.images import resize
 from seg_core.media.sizes import size_of
 from seg_core.model.class_file import load_label_set
-from seg_core.model.folder import TEACHER_FILE, Model, ModelInfo, classes_of, load_model
+from seg_core.model.class_tree import ClassTree
+from seg_core.model.folder import TEACHER_FILE, Model, ModelInfo, classes_of
 from seg_core.model.label_sets import LABEL_SETS
-from seg_core.networks.blocks import resize_like
+from seg_core.networks.blocks import Outputs, resize_like
+from seg_core.networks.sanet_large import SANetLarge
 from seg_core.networks.weights import save_weights
 from seg_core.support.errors import SegError
 from seg_core.support.files import write_atomically
 from seg_core.training.crops import Crops
-from seg_core.training.losses import loss_terms
-from seg_core.training.recipe import DataSource, Recipe, start_folder
+from seg_core.training.feature_cache import FEATURES_FOLDER, cached_features
+from seg_core.training.labelling.footage import label_footage
+from seg_core.training.labelling.store import LABELLED_FOLDER
+from seg_core.training.losses import Losses
+from seg_core.training.recipe import DataSource, Recipe
 from seg_core.training.scenes import record_scenes
+from seg_core.training.sources import training_frames, with_road_paint
 from seg_core.training.starting_weights import move_towards_start, starting_network
+from seg_core.training.targets import Codes
 from seg_core.training.task import Task
-from seg_core.training.teacher.unlabelled import LABELLED_FOLDER, model_labelled_sets
+from seg_core.training.teacher.packing import pack
+from seg_core.training.teaching import TeacherTraining, Teaching
 
 
 def _open(source: DataSource, split: str, data: Path) -> LabelledFrames:
@@ -37,12 +46,37 @@ def _open(source: DataSource, split: str, data: Path) -> LabelledFrames:
     )
 
 
-def _named_weights(recipe: Recipe, names: Sequence[str]) -> np.ndarray:
+def _named_weights(recipe: Recipe, classes: ClassTree) -> np.ndarray:
+    """A class without a weight of its own has its parent's."""
     given = recipe.loss.class_weights if isinstance(recipe.loss.class_weights, dict) else {}
     for name in given:
-        if name not in names:
-            raise SegError(f"loss.class_weights: '{name}' is not one of the classes {', '.join(names)}")
-    return np.array([given.get(name, 1.0) for name in names])
+        if name not in classes.names:
+            raise SegError(f"loss.class_weights: '{name}' is not one of the classes {', '.join(classes.names)}")
+    lineages = map(classes.lineage, classes.names)
+    return np.array([next((given[name] for name in lineage if name in given), 1.0) for lineage in lineages])
+
+
+def _validation_sets(recipe: Recipe, data: Path, classes: ClassTree) -> list[LabelledFrames]:
+    sets = []
+    for source in recipe.data:
+        if source.val:
+            frames = _open(source, source.val, data).in_classes(classes, source.map)
+            counts = frames.count_pixels()[:, : len(classes.names)]
+            if not counts.any():
+                raise SegError(f"the '{source.val}' split of {data / source.root} has no labelled pixel")
+            print(f"Validating on {frames.summary(counts)}")
+            sets.append(frames)
+    return sets
+
+
+def _shares(recipe: Recipe, labelled: Sequence[float]) -> list[float]:
+    """The labelled sets divide what the unlabelled sources leave."""
+    unlabelled = [source.share for source in recipe.unlabelled]
+    return [share / sum(labelled) * (1 - sum(unlabelled)) for share in labelled] + unlabelled
+
+
+def _by_class(scores: Scores, names: Sequence[str]) -> str:
+    return ", ".join(f"{name} {iou:.1f}" for name, iou in zip(names, scores.iou, strict=True) if not np.isnan(iou))
 
 
 class HeldOutFrames:
@@ -62,15 +96,16 @@ class HeldOutFrames:
 
 
 class Segmentation(Task):
-    class_weights: Tensor
-
-    def __init__(self, recipe: Recipe, data: Path, out: Path, resuming: bool) -> None:
+    def __init__(self, recipe: Recipe, data: Path, out: Path, resuming: bool, train_teacher: TeacherTraining) -> None:
         trained = [(source, _open(source, source.train, data)) for source in recipe.data if source.train]
         label_set = load_label_set(recipe.classes, data) if recipe.classes else trained[0][1].label_set
-        names = label_set.names
-        named_weights = _named_weights(recipe, names)
-        network = starting_network(recipe, names, resuming)
-        sets = [frames.in_classes(names, source.map) for source, frames in trained]
+        classes = label_set.tree
+        named_weights = _named_weights(recipe, classes)
+        network = starting_network(recipe, classes, resuming)
+        codes = Codes(len(classes.names))
+        sets = [training_frames(frames, classes, source.map, codes) for source, frames in trained]
+        if not (sets or recipe.input_size):
+            raise SegError("with no data set to train on, the recipe must give input_size")
         info = ModelInfo(
             network=recipe.network.name,
             options=recipe.network.options,
@@ -83,25 +118,25 @@ class Segmentation(Task):
             provenance={"recipe": recipe.model_dump(mode="json", exclude={"machine", "description"})},
         )
         model = Model(out, info)
-        validated = [source for source in recipe.data if source.val]
-        held_out = [_open(source, source.val or "", data).in_classes(names, source.map) for source in validated]
-        for source, frames in zip(validated, held_out, strict=True):
-            counts = frames.count_pixels()[:, : len(names)]
-            if not counts.any():
-                raise SegError(f"the '{source.val}' split of {data / source.root} has no labelled pixel")
-            print(f"Validating on {frames.summary(counts)}")
-        shares = [source.share or len(frames) for source, frames in trained]
-        taught_sets = model_labelled_sets(recipe, data, sets, shares, model)
-        taught = [source.share for source in recipe.unlabelled]
-        shares = [share / sum(shares) * (1 - sum(taught)) for share in shares] + taught
-        crops = Crops(sets + taught_sets, shares, names, recipe.augment, recipe.input_size, recipe.seed)
-        for frames, counts in zip(crops.sets, crops.counts, strict=True):
-            print(f"Training on {frames.summary(counts)}")
-        super().__init__(recipe, network, crops, sum(map(len, sets)), HeldOutFrames(held_out, model))
+        held_out = _validation_sets(recipe, data, classes)
+        shares = _shares(recipe, [source.share or len(frames) for source, frames in trained])
+        teaching = Teaching(recipe, data, model, train_teacher)
+        sets += [folder.open(codes) for folder in label_footage(recipe, data, model, teaching.teacher)]
+        painted = [source.road_paint for source, _ in trained] + [source.road_paint for source in recipe.unlabelled]
+        sets = [
+            with_road_paint(one, classes, codes) if paint else one for one, paint in zip(sets, painted, strict=True)
+        ]
+        crops = Crops(sets, shares, classes, codes, recipe.augment, recipe.input_size, recipe.seed)
+        for one, counts in zip(crops.sets, crops.counts, strict=True):
+            print(f"Training on {one.frames.summary(counts)}")
+        frames_an_epoch = sum(map(len, sets[: len(trained)] or sets))
+        super().__init__(recipe, network, crops, frames_an_epoch, HeldOutFrames(held_out, model))
         self.model = model
-        self.score_names = ["val_miou"] if len(validated) == 1 else [f"val_miou/{s.root}" for s in validated]
+        self._teaching = teaching
+        roots = [source.root for source in recipe.data if source.val]
+        self.score_names = ["val_miou"] if len(roots) == 1 else [f"val_miou/{root}" for root in roots]
         weights = 1 / np.log(1.1 + crops.frequencies) if recipe.loss.class_weights is True else named_weights
-        self.register_buffer("class_weights", torch.tensor(weights, dtype=torch.float32), persistent=False)
+        self.losses = Losses(recipe.loss, codes, weights)
 
     def normalised(self, images: Tensor) -> Tensor:
         normalisation = self.model.normalisation
@@ -109,10 +144,17 @@ class Segmentation(Task):
         offset = torch.from_numpy(normalisation.offset).to(self.device)
         return torch.addcmul(offset, images.permute(0, 3, 1, 2).float(), gain)
 
+    def _outputs(self, crops: Tensor) -> Outputs:
+        network = self.network
+        image = self.normalised(crops)
+        if not (isinstance(network, SANetLarge) and self.recipe.augment.distinct_crops):
+            return network.all_outputs(image)
+        folder = self.model.folder / LABELLED_FOLDER / FEATURES_FOLDER
+        return network.decode(image, cached_features(network.frozen, network.frozen.name, crops, image, folder))
+
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
-        images, labels = batch
-        outputs = self.network.all_outputs(self.normalised(images))
-        terms = loss_terms(outputs, labels, self.recipe.loss, self.class_weights)
+        crops, targets = batch
+        terms = self.losses(self._outputs(crops), targets)
         self.log_dict({f"loss/{name}": term for name, term in terms.items()})
         loss = torch.stack(list(terms.values())).sum()
         self.log("loss", loss, prog_bar=True)
@@ -120,37 +162,38 @@ class Segmentation(Task):
 
     def on_validation_epoch_start(self) -> None:
         classes = len(self.model.info.classes)
-        self.confusions = np.zeros((len(self.score_names), classes, classes), np.int64)
+        self.confusions = np.zeros((len(self.score_names), classes, classes + 1), np.int64)
 
     def validation_step(self, batch: tuple[Tensor, Tensor, Tensor], batch_index: int) -> None:
         images, labels, source = batch
-        if not self.is_repeat(batch_index):
-            logits = resize_like(self.network(self.normalised(images)).float(), labels[:, None])
-            predicted = logits.argmax(1).cpu().numpy()
-            self.confusions[int(source)] += confusion_matrix(labels.cpu().numpy(), predicted, logits.shape[1])
+        if self.is_repeat(batch_index):
+            return
+        logits = resize_like(self.network(self.normalised(images)).float(), labels[:, None])
+        classes = logits.shape[1]
+        predicted = np.minimum(self.held_out.sets[int(source)].as_scored(logits.argmax(1).cpu().numpy()), classes)
+        self.confusions[int(source)] += confusion_matrix(labels.cpu().numpy(), predicted, classes + 1)[:classes]
 
     def on_validation_epoch_end(self) -> None:
         confusions = self.summed_over_processes(torch.from_numpy(self.confusions)).numpy()
-        self.report({name: Scores(matrix).miou for name, matrix in zip(self.score_names, confusions, strict=True)})
+        scores = {name: Scores(matrix) for name, matrix in zip(self.score_names, confusions, strict=True)}
+        self.report({name: found.miou for name, found in scores.items()})
+        if self.trainer.state.fn == "validate":
+            for name, found in scores.items():
+                self.print(f"{name}, by class: {_by_class(found, self.model.class_names)}")
 
     def finish(self) -> None:
         recipe = self.recipe
         if recipe.start_from and recipe.keep_of_start:
-            move_towards_start(self.network, recipe.start_from, self.model.class_names, recipe.keep_of_start)
+            move_towards_start(self.network, recipe.start_from, self.model.class_tree, recipe.keep_of_start)
 
     def save(self, folder: Path) -> None:
         model = Model(folder, self.model.info.model_copy(update={"scores": self.scores}))
         save_weights(self.network, model.weights_path, self.recipe.export.half_weights)
-        if teacher := self._teacher_file():
+        if isinstance(self.network, SANetLarge):
+            pack(self.network, model.info, folder / TEACHER_FILE)
+        elif teacher := self._teaching.file_to_keep():
             write_atomically(folder / TEACHER_FILE, teacher.read_bytes())
-        record_scenes(model, self.samples.sets, self.samples.shares.tolist())
+        shutil.rmtree(folder / LABELLED_FOLDER / FEATURES_FOLDER, ignore_errors=True)
+        if self.recipe.export.scenes:
+            record_scenes(model, self.samples.sets, self.samples.shares.tolist())
         finish_model_folder(model, self.samples.whole_frames() if self.recipe.export.int8 else None)
-
-    def _teacher_file(self) -> Path | None:
-        """This run's own, or else that of the model which it started from, if the classes have stayed."""
-        own = self.model.folder / LABELLED_FOLDER / TEACHER_FILE
-        if own.exists():
-            return own
-        if self.recipe.start_from and (inherited := start_folder(self.recipe.start_from) / TEACHER_FILE).exists():
-            return inherited if load_model(inherited.parent).class_names == self.model.class_names else None
-        return None

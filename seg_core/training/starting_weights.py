@@ -3,36 +3,42 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
 
 import torch
 
-from seg_core.model.folder import INFO_FILE, WEIGHTS_FILE, load_model
+from seg_core.model.class_mapping import nearest_twin
+from seg_core.model.class_tree import ClassTree
+from seg_core.model.folder import INFO_FILE, WEIGHTS_FILE, load_model, model_folder
 from seg_core.networks.blocks import Network
 from seg_core.networks.registry import NETWORKS, create_network
 from seg_core.networks.weights import read_weights
 from seg_core.support.errors import SegError
-from seg_core.training.recipe import Recipe, start_folder
+from seg_core.training.recipe import Recipe
 
+CHILDS_HANDICAP = 2.0
 REPLACEABLE_PARTS = (
     "context.", "attention.", "squeeze.", "head.", "auxiliary_head.", "boundary_head.",
     "pyramid.", "skip.", "decoder.", "score.", "detail.",
 )  # fmt: skip
 
 
-def load_starting_weights(network: Network, start_from: str, class_names: Sequence[str]) -> None:
-    """The encoder must fit whole. Later parts are taken where they fit, and class outputs where the names match."""
-    folder = start_folder(start_from)
+def load_starting_weights(network: Network, start_from: str, classes: ClassTree) -> None:
+    """The encoder must fit whole. Later parts are taken where they fit, and each class starts as its twin or parent."""
+    folder = model_folder(start_from)
     stored = read_weights(folder / WEIGHTS_FILE)
-    stored_names = load_model(folder).class_names if (folder / INFO_FILE).exists() else []
+    stored_classes = load_model(folder).class_tree if (folder / INFO_FILE).exists() else ClassTree(())
+    twins = [nearest_twin(name, classes, stored_classes) for name in classes.names]
     class_layers = tuple(f"{layer}." for layer in network.class_layers())
     own = network.state_dict()
     for key in sorted(stored.keys() | own.keys()):
         comparable = key in stored and key in own
         if comparable and key.startswith(class_layers) and stored[key].shape[1:] == own[key].shape[1:]:
-            for index, name in enumerate(class_names):
-                if name in stored_names:
-                    own[key][index] = stored[key][stored_names.index(name)]
+            for index, twin in enumerate(twins):
+                if twin:
+                    own[key][index] = stored[key][stored_classes.names.index(twin)]
+                # A child that starts as its parent would else tie with it everywhere.
+                if twin in classes.lineage(classes.names[index])[1:] and key.endswith("bias"):
+                    own[key][index] -= CHILDS_HANDICAP
         elif comparable and stored[key].shape == own[key].shape:
             own[key].copy_(stored[key])
         elif not key.startswith(REPLACEABLE_PARTS):
@@ -40,17 +46,17 @@ def load_starting_weights(network: Network, start_from: str, class_names: Sequen
 
 
 @torch.no_grad()
-def move_towards_start(network: Network, start_from: str, class_names: Sequence[str], share: float) -> None:
+def move_towards_start(network: Network, start_from: str, classes: ClassTree, share: float) -> None:
     """Part of the way back keeps nearly all that fine-tuning gained, and restores much of what it forgot."""
     start = copy.deepcopy(network)
-    load_starting_weights(start, start_from, class_names)
+    load_starting_weights(start, start_from, classes)
     for own, earlier in zip(network.state_dict().values(), start.state_dict().values(), strict=True):
         if own.is_floating_point():
             own.lerp_(earlier, share)
 
 
 def _check_same_network(start_from: str, name: str) -> None:
-    folder = start_folder(start_from)
+    folder = model_folder(start_from)
     if (folder / INFO_FILE).exists() and (stored := load_model(folder).info.network) != name:
         raise SegError(
             f"start_from: {start_from} is a {stored}, and the recipe names {name}; "
@@ -58,14 +64,14 @@ def _check_same_network(start_from: str, name: str) -> None:
         )
 
 
-def starting_network(recipe: Recipe, class_names: Sequence[str], resuming: bool) -> Network:
+def starting_network(recipe: Recipe, classes: ClassTree, resuming: bool) -> Network:
     """A resumed run gets its weights from its checkpoint."""
     choice = recipe.network
     download = False if resuming else choice.pretrained
-    network = create_network(choice.name, len(class_names), download, **choice.options)
+    network = create_network(choice.name, len(classes.names), download, **choice.options)
     if recipe.loss.boundary and not NETWORKS[choice.name].has_boundary_head:
         raise SegError(f"{choice.name} has no boundary head; set loss.boundary to 0")
     if recipe.start_from and not resuming:
         _check_same_network(recipe.start_from, choice.name)
-        load_starting_weights(network, recipe.start_from, class_names)
+        load_starting_weights(network, recipe.start_from, classes)
     return network

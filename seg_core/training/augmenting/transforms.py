@@ -1,4 +1,4 @@
-"""Random changes to training frames."""
+"""Random crops, and random cameras."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from typing import Annotated
 
 import cv2
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from seg_core.media.images import resize
 from seg_core.media.size_field import SizeField
 from seg_core.media.sizes import Size, size_of
-from seg_core.model.label_sets import UNLABELLED
 from seg_core.support.settings import Settings
+from seg_core.training.targets import NO_TARGET
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -30,35 +30,41 @@ class Augmentation(Settings):
     rare_crops: Share = 0
     paste: Share = 0
     paste_classes: list[str] = []
+    obstacles: Share = 0
+    covers: Share = 0
+    road_light: Share = 0
+    night: Share = 0
+    distinct_crops: PositiveInt | None = None
 
 
 def random_crop(
     image: np.ndarray,
-    labels: np.ndarray,
+    targets: np.ndarray,
     settings: Augmentation,
     base_scale: float,
     rng: np.random.Generator,
-    around_class: int | None = None,
+    around: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Scales, turns, mirrors and crops in one warp. What lies outside the frame is unlabelled."""
+    """Scales, turns, mirrors and crops in one warp, near a pixel of `around`. Beyond the frame is unlabelled."""
     scale = base_scale * math.exp(rng.uniform(*np.log(sorted(settings.scale))))
     if scale < 0.5:
         halved = Size(*(max(round(side * scale), 1) for side in size_of(image)))
         image, scale = resize(image, halved), 1.0
-        labels = cv2.resize(labels, halved, interpolation=cv2.INTER_NEAREST_EXACT)
+        targets = cv2.resize(targets, halved, interpolation=cv2.INTER_NEAREST_EXACT)
     frame, window = np.array(size_of(image)), np.array(settings.crop) / scale
     centre = frame * rng.uniform(size=2)
-    if around_class is not None and len(places := np.flatnonzero(labels == around_class)):
-        centre = np.array(divmod(rng.choice(places), frame[0]))[::-1] + window * rng.uniform(-0.4, 0.4, 2)
+    if around is not None and len(places := np.flatnonzero(around)):
+        place = np.array(divmod(rng.choice(places), around.shape[1]))[::-1]
+        centre = place * frame / size_of(around) + window * rng.uniform(-0.4, 0.4, 2)
     low, high = np.sort([window / 2, frame - window / 2], axis=0)
     centre = np.clip(centre, low, high) - 0.5
     warp = cv2.getRotationMatrix2D(centre.tolist(), rng.uniform(-1, 1) * settings.rotation, scale)
     warp[:, 2] += (np.array(settings.crop) - 1) / 2 - centre
     image = cv2.warpAffine(image, warp, settings.crop, flags=cv2.INTER_LINEAR, borderValue=(124, 116, 104))
-    labels = cv2.warpAffine(labels, warp, settings.crop, flags=cv2.INTER_NEAREST, borderValue=(UNLABELLED,))
+    targets = cv2.warpAffine(targets, warp, settings.crop, flags=cv2.INTER_NEAREST, borderValue=NO_TARGET)
     if settings.mirror and rng.random() < 0.5:
-        return cv2.flip(image, 1), cv2.flip(labels, 1)
-    return image, labels
+        return cv2.flip(image, 1), cv2.flip(targets, 1)
+    return image, targets
 
 
 def random_camera(image: np.ndarray, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:

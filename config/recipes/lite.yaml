@@ -1,0 +1,52 @@
+# The bundled model. --data holds camvid/, camvid_32/, kitti_semantic/ and bdd/. The model card says how to get lite-0.2.
+description: >-
+  SANet-lite for streets by day and night, trained on CamVid, 80 KITTI frames, 3,142 model-labelled BDD100K frames and
+  street scenes and obstacles drawn by code. Non-commercial, as its data is. A starter, not for safety decisions.
+start_from: lite-0.2
+classes: street
+data:
+  - {layout: camvid, root: camvid, val: null, share: 0.53, road_paint: true}
+  # These frames are near copies of each other.
+  - {layout: folder, root: camvid_32, classes: camvid-32, train: all, val: null, share: 0.1}
+  - {layout: folder, root: kitti_semantic, classes: cityscapes, share: 0.34}
+  - {layout: drawn, classes: street, val: null, share: 0.03, road_paint: true}
+unlabelled:
+  - source: bdd/train
+    frames: 3142
+    share: 0.58
+    boxes: bdd/train.json
+    box_classes: {bike: bicycle, motor: motorcycle, train: ignore}
+teacher: {model: large, input_size: 640x352}
+input_size: 544x320
+augment:
+  crop: 320x224
+  scale: [0.75, 1.5]
+  color: 0.35
+  blur: 0.1
+  noise: 0.05
+  compression: 0.1
+  rare_crops: 0.4
+  paste: 0.05
+  paste_classes: [pole, sign, pedestrian, bicyclist]
+  obstacles: 0.25
+  covers: 0.03
+  road_light: 0.12
+loss:
+  auxiliary: 0
+  overlap: 0.7
+  small_objects: 0.55
+  class_weights: {sign: 1.5, fence: 1.5, car: 2, pedestrian: 2, bicyclist: 1.7}
+  stride: 2
+optimiser:
+  name: muon
+  learning_rate: 2.5e-3
+  encoder_learning_rate: 1.1e-3
+  weight_decay: 0.05
+  momentum: 0.95
+  warmup_steps: 100
+  hold: 0.3
+  power: 1
+batch_size: 16
+steps: 10000
+machine: {checkpoint_every: 250, validate_every: 1000}
+export: {half_weights: true}

@@ -1,0 +1,136 @@
+"""Teachers, the footage that they label, and the folder that `seg get large` makes."""
+
+import numpy as np
+import pytest
+import safetensors.torch
+import timm
+import torch
+
+import data_sets
+from bags import write_bag
+from helpers import ROOT, street, stripes
+from seg_core import SegError, Segmenter
+from seg_core.model.class_tree import ClassTree
+from seg_core.model.folder import ModelInfo, classes_of
+from seg_core.model.label_sets import CAMVID, STREET
+from seg_core.networks import create_network
+from seg_core.training.feature_cache import cached_features
+from seg_core.training.getting import make_large
+from seg_core.training.recipe import Machine, load_recipe
+from seg_core.training.run import train_teacher
+from seg_core.training.segmentation import Segmentation
+from seg_core.training.teacher.finding import load_teacher
+from seg_core.training.teacher.packing import pack
+from seg_core.training.teacher.teacher import SoftLabeller
+from teachers import skip_without_dinov2
+
+RGB, LABELS = stripes()
+CPU = Machine(accelerator="cpu")
+SMALL = ["start_from=null", "input_size=96x64", "augment={crop: 96x64, scale: [1, 1], mirror: false}"]
+SMALL += ["teacher.patches=48", "teacher.steps=30", "teacher.examples=16"]
+SMALL += ["machine={precision: 32, accelerator: cpu, workers: 0}"]
+
+
+def task_with(tmp_path, unlabelled, *overrides):
+    recipe = load_recipe(ROOT / "config/recipes/finetune.yaml", [*SMALL, f"unlabelled=[{unlabelled}]", *overrides])
+    return Segmentation(recipe, data_sets.own_folder(tmp_path / "data"), tmp_path / "run", False, train_teacher)
+
+
+def test_a_video_is_labelled_and_takes_its_share_of_the_crops(tiny_teacher, tmp_path):
+    data_sets.video(tmp_path / "data/drive.mp4", [stripes(192, 128)[0][:, ::-1].copy()] * 10)
+    crops = task_with(tmp_path, "{source: drive.mp4, frames: 4, share: 0.75}").samples
+    assert [image.stem for image, _ in crops.sets[1].frames.pairs] == ["000000", "000002", "000005", "000007"]
+    assert (crops.sets[1][0][1][..., 0] == LABELS[:, ::-1]).mean() > 0.9
+    assert np.mean([crops[number][1][32, 8, 0] == 2 for number in range(200)]) == pytest.approx(0.75, abs=0.1)
+    assert len(list(tmp_path.glob("run/model_labelled/drive-*/overlays/*.jpg"))) == 4
+
+
+def test_a_bags_labels_are_kept_until_the_recipe_changes(tiny_teacher, tmp_path, monkeypatch):
+    (tmp_path / "data").mkdir()
+    write_bag(tmp_path / "data/bag", "mcap", ["/left", "/right"])
+    assert len(task_with(tmp_path, "{source: bag, topic: /left}").samples.sets[1]) == 4
+    monkeypatch.delattr(timm, "create_model")
+    assert (task_with(tmp_path, "{source: bag, topic: /left}").samples.sets[1][0][1][..., 0] == LABELS).mean() > 0.9
+    with pytest.raises(SegError, match="cannot get the pretrained weights"):
+        task_with(tmp_path, "{source: bag, topic: /left}", "teacher.confidence=0.9")
+
+
+def test_a_bad_frame_is_named(tmp_path):
+    (tmp_path / "data/footage").mkdir(parents=True)
+    (tmp_path / "data/footage/1.png").write_text("junk")
+    with pytest.raises(SegError, match="1.png"):
+        task_with(tmp_path, "{source: footage}", "teacher.model=lite", "classes=street", "data=[]")
+
+
+def test_a_teachers_classes_are_merged_into_the_students():
+    class Undecided:
+        classes = STREET.tree
+
+        def logits(self, rgb):
+            return torch.zeros(1, 21, 2, 2)
+
+    probabilities = SoftLabeller(Undecided(), ClassTree(("car", "sky", "mud"))).probabilities(RGB)
+    assert probabilities.shape == (64, 96, 3) and (21 * probabilities[0, 0]).tolist() == pytest.approx([3, 1, 0])
+    with pytest.raises(SegError, match="the teacher has none of the model's classes"):
+        SoftLabeller(Undecided(), ClassTree(("mud",)))
+
+
+def test_cached_features_are_the_transformers(tiny_teacher, tmp_path):
+    frozen = create_network("sanet-large", 3).frozen
+    crops = torch.randint(256, (3, 32, 48, 3), dtype=torch.uint8)
+    images = crops.permute(0, 3, 1, 2) / 255
+    first = cached_features(frozen, "tiny", crops, images, tmp_path)
+    torch.testing.assert_close(first, frozen(images), atol=5e-3, rtol=0)
+    assert torch.equal(cached_features(None, "tiny", crops.flip(0), images.flip(0), tmp_path), first.flip(0))
+
+
+def test_the_frozen_path_gives_timms_features_at_the_transformers_own_size(tiny_teacher):
+    frozen = create_network("sanet-large", 3).frozen
+    image = torch.randn(1, 3, 592, 592)
+    resized = torch.nn.functional.interpolate(image, 518, mode="bilinear")
+    (expected,) = frozen.vit.forward_intermediates(resized, 1, norm=True, intermediates_only=True)
+    torch.testing.assert_close(frozen(image)[:, -expected.shape[1] :], expected, atol=1e-4, rtol=0)
+
+
+@pytest.fixture
+def tiny_decoder(tiny_teacher, tmp_path):
+    network = create_network("sanet-large", 11, width=16)
+    info = ModelInfo(network="sanet-large", options={"width": 16}, classes=classes_of(CAMVID), input_size="96x64")
+    pack(network, info, tmp_path / "decoder.safetensors")
+    return tmp_path / "decoder.safetensors"
+
+
+def test_getting_makes_a_folder_once_and_says_what_it_does(tiny_decoder, tmp_path):
+    said = []
+    for _ in range(2):
+        make_large(tmp_path / "large", said.append, tiny_decoder)
+    assert "huggingface.co" in said[0] and said[-1].endswith("already holds it")
+    assert Segmenter(tmp_path / "large", "openvino")(RGB).labels.shape == LABELS.shape
+    assert not any(name.startswith("frozen") for name in safetensors.torch.load_file(tiny_decoder))
+    with pytest.raises(SegError, match="already exists; choose another place"):
+        make_large(tmp_path, said.append, tiny_decoder)
+
+
+def test_a_download_that_differs_or_fails_is_one_line_and_leaves_nothing(tiny_decoder, tmp_path, monkeypatch):
+    create = timm.create_model
+
+    def changed(*arguments, **options):
+        model = create(*arguments, **options)
+        if hasattr(model, "cls_token"):
+            model.cls_token.data += 1e-3
+        return model
+
+    monkeypatch.setattr(timm, "create_model", changed)
+    with pytest.raises(SegError, match="differs from the one that .* delete it from"):
+        make_large(tmp_path / "large", print, tiny_decoder)
+    monkeypatch.setattr(timm, "create_model", lambda *_, **__: (_ for _ in ()).throw(OSError("offline")))
+    with pytest.raises(SegError, match=r"\(offline\); they download from huggingface.co"):
+        make_large(tmp_path / "large", print, tiny_decoder)
+    assert not (tmp_path / "large").exists()
+
+
+def test_the_teacher_of_a_format_2_folder_labels_a_street():
+    skip_without_dinov2()
+    teacher = load_teacher(ROOT / "tests/stored/teacher_format_2.safetensors", CAMVID.tree, CPU)
+    rgb, truth = street(480, 360)
+    assert (SoftLabeller(teacher, CAMVID.tree).probabilities(rgb).argmax(-1).numpy() == truth).mean() > 0.93
