@@ -14,9 +14,9 @@ from seg_core.model.folder import load_model
 from seg_core.model.label_sets import STREET
 from seg_core.training.labelling.annotations import Annotations, Known
 from seg_core.training.labelling.outlines import Outlines
-from seg_core.training.labelling.road_paint import mark_paint
 from seg_core.training.labelling.soft_targets import soft_targets
 from seg_core.training.recipe import Machine, UnlabelledSource
+from seg_core.training.road_paint import mark_paint
 from seg_core.training.targets import ClassSet, Codes, hard_targets
 
 ID = STREET.names.index

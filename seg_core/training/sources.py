@@ -11,7 +11,7 @@ from seg_core.datasets.frames import LabelledFrames
 from seg_core.model.class_mapping import map_classes
 from seg_core.model.class_tree import ClassTree
 from seg_core.support.errors import SegError
-from seg_core.training.labelling.road_paint import mark_paint
+from seg_core.training.road_paint import mark_paint
 from seg_core.training.targets import ClassSet, Codes, hard_targets
 
 Example = tuple[np.ndarray, np.ndarray]
