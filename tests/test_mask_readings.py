@@ -104,8 +104,8 @@ def with_masks(root, classes, *saves):
     return open_dataset(root, "all")
 
 
-def layer(*values):
-    return lambda path: write_mask(path.with_suffix(".png"), values)
+def layer(*values, suffix=".png"):
+    return lambda path: write_mask(path.with_suffix(suffix), values)
 
 
 def deep(*values, suffix=".png"):
@@ -141,7 +141,10 @@ def grey_of_2_bits(path):
 RED, CLEAR = (255, 0, 0), (0, 0, 0, 0)
 COLORED = "[{name: a, color: black}, {name: b, color: red}, {name: c, color: blue}]"
 CHANNELS_AND_BITS = {
-    "black paint": ("[a, b]", layer(CLEAR, (*BLACK, 255), CLEAR), "aba"),
+    **{
+        f"black paint in {suffix}": ("[a, b]", layer(CLEAR, (*BLACK, 255), CLEAR, suffix=suffix), "aba")
+        for suffix in (".png", ".tif", ".webp", ".gif", ".tga")
+    },
     "black paint on clear white": ("[a, b]", layer((*WHITE, 0), (*BLACK, 255), (*WHITE, 0)), "aba"),
     "white paint on clear white": ("[a, b]", layer((*WHITE, 0), (*WHITE, 255), (*WHITE, 0)), "aba"),
     "red paint, partly erased": ("[a, b]", layer(CLEAR, (*RED, 255), (*RED, 0)), "aba"),
