@@ -13,7 +13,7 @@ from PIL import Image, ImageCms, ImageOps
 
 from helpers import stripes
 from seg_core import SegError
-from seg_core.media.image_files import read_rgb
+from seg_core.media.image_files import is_image_file, read_rgb
 from seg_core.media.opening import open_source
 from videos import number_shown, numbered
 
@@ -115,6 +115,20 @@ def test_a_stereo_pair_is_two_pictures_and_a_gain_map_is_none(tmp_path):
         first_frame(tmp_path / "pair.jpg")
 
 
+def test_a_gif_with_times_is_a_video(tmp_path):
+    first, *others = (Image.fromarray(numbered(number)) for number in range(3))
+    first.save(tmp_path / "a.gif", save_all=True, append_images=others, duration=200)
+    assert open_source(tmp_path / "a.gif").fps == 5
+    assert numbers_by_name(tmp_path / "a.gif") == {"000000": 0, "000001": 1, "000002": 2}
+
+
+def test_an_image_is_known_by_its_contents_and_an_animation_is_a_video(tmp_path):
+    for kind in ("TIFF", "HEIF", "GIF", "AVIF"):
+        save_numbered(tmp_path / "nameless", range(3), kind)
+        assert is_image_file(tmp_path / "nameless") == (kind != "AVIF")
+        assert list(numbers_by_name(tmp_path / "nameless").values()) == [0, 1, 2]
+
+
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "avif", "heic"])
 def test_every_exif_orientation(tmp_path, suffix):
     for orientation in range(1, 9):
@@ -207,3 +221,7 @@ def test_the_first_track_is_read_and_the_others_are_named(tmp_path, name):
     path = film(tmp_path / name, [numbered(number) for number in range(3)], rear)
     assert list(numbers_by_name(path).values()) == [0, 1, 2]
     assert "tracks 1 (128x64), 2 (128x128); track 1 is read" in open_source(path).findings.remarks[0]
+    assert list(numbers_by_name(path, "2").values()) == [7, 8, 9]
+    assert not open_source(path, "2").findings.remarks
+    with pytest.raises(SegError, match="the number of a track: 1 "):
+        open_source(path, "3")
