@@ -35,9 +35,10 @@ def end_in_logits(editor: GraphEditor, chosen: Chosen, names: Sequence[str], bat
         return Ending(None, False)
     tail = tail_of(editor, output)
     runs = editor.run(batches, list(dict.fromkeys([output, *tensors_in(tail)])))
+    is_stretched = mask_layout(runs[0][output], size, len(names)) is None
     for cut in reversed(possible_cuts(output, tail, runs[0])):
         value = runs[0][cut.tensor]
-        layout = mask_layout(value, size, len(names), may_stretch=True)
+        layout = mask_layout(value, size, len(names), is_stretched)
         if layout and (value.dtype.kind == "f" or cut.tensor == output):
             break
     assert layout is not None, "The output itself was chosen for being a mask."
@@ -126,11 +127,10 @@ def _from_queries(editor: GraphEditor, masks: str, table: str, batches: Sequence
     bounds = (editor.constant(np.array([bound], np.int64)) for bound in (0, width - 1, 2))
     weights = editor.append("Slice", weights, *bounds)
     scores = editor.append("MatMul", editor.append("Transpose", shares, perm=[0, 2, 3, 1]), weights)
-    scores = editor.append("Transpose", scores, perm=[0, 3, 1, 2])
     # As shares of their sum, so that the logarithm's floor leaves no tie where no query is sure.
-    total = editor.append("ReduceSum", scores, editor.constant(np.array([1], np.int64)))
+    total = editor.append("ReduceSum", scores, editor.constant(np.array([3], np.int64)))
     total = editor.append("Max", total, editor.constant(np.float32(LEAST_TOTAL)))
-    return _log(editor, editor.append("Div", scores, total))
+    return editor.append("Transpose", _log(editor, editor.append("Div", scores, total)), perm=[0, 3, 1, 2])
 
 
 def _from_one_channel(editor: GraphEditor, scores: str, samples: np.ndarray, cut: Cut, names: Sequence[str]) -> str:

@@ -26,7 +26,7 @@ KEEPING_VALUES = (
 DECIDING = ("ArgMax", "Greater", "GreaterOrEqual")
 SOFTMAXES = ("Softmax", "LogSoftmax")
 TAIL_OPERATORS = (*KEEPING_VALUES, *DECIDING, *SOFTMAXES, "Sigmoid", "Transpose", "Resize")
-MOVING_CHANNELS = ([0, 2, 3, 1], [0, 3, 1, 2], [0, 2, 1], [1, 2, 0])
+MOVING_CHANNELS = ([0, 2, 3, 1], [0, 3, 1, 2], [1, 2, 0])
 # The two ways of enlarging that our own enlargement can stand in for.
 ALIGNS_CORNERS = {b"half_pixel": False, b"pytorch_half_pixel": False, b"align_corners": True}
 
@@ -77,7 +77,9 @@ def _before(node: onnx.NodeProto, cut: Cut, values: Mapping[str, np.ndarray], ge
     if node.op_type in KEEPING_VALUES:
         return cut if taken.squeeze().shape == given.squeeze().shape or _flattens_pixels(taken, given) else None
     if node.op_type == "Transpose":
-        return cut if attributes.get("perm") in MOVING_CHANNELS else None
+        # In a square, the two axes may as well be rows and columns as pixels and channels.
+        swaps_flat = attributes.get("perm") == [0, 2, 1] and taken.shape != given.shape
+        return cut if swaps_flat or attributes.get("perm") in MOVING_CHANNELS else None
     if node.op_type == "Resize":
         return cut if gets_ids else _before_resize(attributes, cut, enlarges=given.size >= taken.size)
     if node.op_type == "Sigmoid":
