@@ -24,9 +24,6 @@ class Masks(NamedTuple):
     usual_classes: LabelSet | None = None
     left_out: int = 0
 
-    def classes(self) -> LabelSet | None:
-        return self.exported_classes() or self.usual_classes
-
 
 class Drawings(NamedTuple):
     """Shapes for each image, and the names of the classes in the data set's own order."""

@@ -44,7 +44,7 @@ def painter_for(root: Path, drawings: Drawings, given: LabelSet | None) -> tuple
     name_of = _names_of_labels(drawings, drawings.names or names)
     drawn = set(name_of.values())
     if unlisted := sorted(drawn.difference(names)):
-        raise SegError(f"{root} has shapes of '{unlisted[0]}', which is not among {', '.join(names)}; add it to them")
+        raise SegError(f"{root} has shapes of {unlisted[0]!r}, which is not among {', '.join(names)}; add it to them")
 
     backgrounds = [name for name in names if is_background(name)]
     backgrounds += [name for name in names if name.lower() in CATCH_ALL_NAMES and name not in drawn]

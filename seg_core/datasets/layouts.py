@@ -105,10 +105,6 @@ def open_layout(root: Path) -> tuple[str, Masks | Drawings]:
     )
 
 
-def recognise_layout(root: Path) -> str:
-    return open_layout(root)[0]
-
-
 def own_folder(root: Path, split: str) -> list[Pair]:
     """The frames of images/ and labels/, for code that has written them itself."""
     return frames_of(folder.folder(root).splits, split)

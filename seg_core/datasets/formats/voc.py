@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from pathlib import Path
 
-from seg_core.datasets.contents import CLASS_FILE, Masks
+from seg_core.datasets.contents import Masks
 from seg_core.datasets.pairing import Pair, by_name, first_folder, listed_images, pair_up, visible, with_their_masks
 from seg_core.datasets.splits import UNSPLIT, frames_of
 from seg_core.datasets.text_files import read_lines
@@ -46,12 +46,11 @@ def _augmented_frames(root: Path) -> list[Pair]:
 
 
 def voc(root: Path) -> Masks:
-    has_own_classes = (root / CLASS_FILE).is_file()
     root = first_folder(root, "VOCdevkit/VOC2012", "VOC2012", "VOCdevkit/VOC2007", ".")
     splits = _splits(root)
     if (root / AUGMENTED_MASKS).is_dir():
         splits.setdefault("train_aug", partial(_augmented_frames, root))
-    return Masks(splits, usual_classes=None if has_own_classes else VOC)
+    return Masks(splits, usual_classes=VOC)
 
 
 def labelme_voc(root: Path) -> Masks:
