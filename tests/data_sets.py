@@ -1,6 +1,5 @@
 """Small data sets in the layouts that the real ones download in."""
 
-import json
 from contextlib import closing
 
 import numpy as np
@@ -119,22 +118,6 @@ def imagenet(root):
         for name, image in (("n01", RGB), ("n02", RGB[..., 0])):
             (root / split / name).mkdir(parents=True)
             Image.fromarray(image).save(root / split / name / f"{name}_1.JPEG")
-    return root
-
-
-def bundled(root):
-    camvid(root / "camvid")
-    for index in range(5):
-        write_image(root / f"kitti_semantic/images/{index}.jpg", RGB)
-        write_mask(root / f"kitti_semantic/labels/{index}.png", ((128, 64, 128), (102, 102, 156), (152, 251, 152)))
-    write_image(root / "bdd/train/a.jpg", RGB)
-    names = ("person", "rider", "bike", "motor", "car", "bus", "truck")
-    boxes = {
-        "images": [{"id": 1, "file_name": "a.jpg", "width": 96, "height": 64}],
-        "categories": [{"id": index, "name": name} for index, name in enumerate(names)],
-        "annotations": [{"image_id": 1, "category_id": index, "bbox": [9 * index, 9, 9, 30]} for index in range(7)],
-    }
-    (root / "bdd/train.json").write_text(json.dumps(boxes))
     return root
 
 

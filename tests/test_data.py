@@ -15,6 +15,8 @@ from seg_core.model.class_file import load_label_set
 from seg_core.model.label_sets import CAMVID
 from seg_core.training.augmenting.transforms import Augmentation, random_crop
 from seg_core.training.crops import Crops
+from seg_core.training.sources import training_frames
+from seg_core.training.targets import CODE, Codes, hard_targets
 
 COLORS = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
 CLASS_FILE = """
@@ -82,9 +84,12 @@ def test_bad_class_files(tmp_path, text, cause):
         load_label_set(tmp_path / "classes.yaml")
 
 
-def crops_of(root, **settings):
-    frames = open_dataset(root, "all")
-    return Crops([frames], [1], frames.label_set.names, Augmentation(crop="32x32", **settings), None, 0)
+def crops_of(*roots, crop="32x32", **settings):
+    data = [open_dataset(root, "all") for root in roots]
+    classes = data[0].label_set.tree
+    codes = Codes(len(classes.names))
+    sets = [training_frames(frames, classes, {}, codes) for frames in data]
+    return Crops(sets, [1] * len(sets), classes, codes, Augmentation(crop=crop, **settings), None, 0)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +136,9 @@ def test_classes_are_mapped_by_name(tmp_path):
 @given(st.floats(0.2, 3), st.floats(0, 45), st.sampled_from([None, 0, 2]), st.integers(0, 999))
 def test_crops_keep_image_and_labels_together(scale, rotation, around, seed):
     settings = Augmentation(crop="41x30", scale=(scale, scale), rotation=rotation)
-    image, labels = random_crop(RGB, np.array(THIRDS), settings, 1, np.random.default_rng(seed), around)
+    near = None if around is None else around == THIRDS
+    image, targets = random_crop(RGB, hard_targets(np.array(THIRDS)), settings, 1, np.random.default_rng(seed), near)
+    labels = targets[..., CODE]
     assert image.shape == (30, 41, 3)
     assert (image.argmax(2) == labels)[labels != 255].mean() > 0.9
 
@@ -146,10 +153,9 @@ def test_a_crop_depends_only_on_its_number(tmp_path):
 def test_objects_are_pasted_between_data_sets(tmp_path):
     for path in data_sets.own_folder(tmp_path / "without").glob("labels/*"):
         write_mask(path, (1, 1, 1))
-    sets = [open_dataset(root, "all") for root in (data_sets.own_folder(tmp_path / "with"), tmp_path / "without")]
-    settings = Augmentation(crop="96x64", scale=(1, 1), paste=1, paste_classes=["red"])
-    crops = Crops(sets, [1, 1], sets[0].label_set.names, settings, None, 0)
-    assert {0, 1} in [set(np.unique(crops[number][1])) for number in range(20)]
+    roots = data_sets.own_folder(tmp_path / "with"), tmp_path / "without"
+    crops = crops_of(*roots, crop="96x64", scale=(1, 1), paste=1, paste_classes=["red"])
+    assert {0, 1} in [set(np.unique(crops[number][1][..., CODE])) for number in range(20)]
 
 
 @needs_shared_data
