@@ -36,5 +36,5 @@ $(VENV)/demo.done: setup.py | $(BIN)/python
 	touch $@
 
 $(VENV)/test.done: setup.py | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e ".[$(ROS_EXTRA)train,dev]"
+	$(BIN)/python -m pip install --quiet -e ".[$(ROS_EXTRA)train,report,cluster,dev]"
 	touch $@

@@ -1,7 +1,7 @@
 # Every parameter at its default. Copy it, edit it, and pass it as params_file:=...
 /**/segmentation:
   ros__parameters:
-    model: ""                  # a model folder; empty for the bundled model; also changes while running
+    model: ""                  # lite, large or a model folder; empty for lite; also changes while running
     backend: auto              # auto, tensorrt, torch or openvino
     precision: auto            # auto, fp32, fp16 or int8
     size: ""                   # the network's input, such as 1024x512; empty for the model's pixel count
@@ -14,6 +14,8 @@
     crop: ""                   # such as [0, 0, 1280, 600]: x, y, width and height of the only part that is labelled
     mask: ""                   # an image of the camera's shape; its black (bonnet, lens rim) is never labelled
     groups: [""]               # such as ["drivable=road", "people=pedestrian+bicyclist"]
+    label_set: ""              # camvid, cityscapes or a class file, to publish its ids; empty for the model's own
+    steady: true               # labels carry over from frame to frame, and so flicker less
     legend: false              # draws the class names on the overlay
     blind_check: true          # a black, white, covered or pure-noise frame is left unlabelled
     bit_depth: 0               # how many of a 16-bit frame's bits are used; 0 finds it from the frames

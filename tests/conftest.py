@@ -6,10 +6,14 @@ from hypothesis import settings
 import seg_core  # noqa: F401  Switches telemetry off before any test imports an engine.
 from helpers import write_tiny_model
 from seg_core.cli import main
+from seg_core.runtime.backends.gpus import has_nvidia_hardware
+from teachers import tiny_teacher  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+if not has_nvidia_hardware():
+    os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -27,21 +31,6 @@ def private_cache(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     return write_tiny_model(tmp_path_factory.mktemp("tiny"))
-
-
-@pytest.fixture
-def tiny_teacher(monkeypatch):
-    """An untrained transformer, which needs no download and still tells colours apart."""
-    import timm
-
-    create = timm.create_model
-
-    def small(name, *arguments, **options):
-        if not name.startswith("vit_"):
-            return create(name, *arguments, **options)
-        return create(name, dynamic_img_size=True, depth=2, embed_dim=24, num_heads=1)
-
-    monkeypatch.setattr(timm, "create_model", small)
 
 
 @pytest.fixture

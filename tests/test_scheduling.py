@@ -8,16 +8,17 @@ from seg_ros.segmentation.scheduler import NewestFrames
 from seg_ros.support.statistics import StampAge, Statistics
 
 
-@given(st.lists(st.sampled_from(["a", "b", "c", "take"]), max_size=60))
-def test_every_frame_is_taken_as_the_newest_or_counted_as_dropped(events):
+@given(st.lists(st.sampled_from(["a", "b", "c", "take"]), max_size=60), st.integers(1, 3))
+def test_every_frame_is_taken_as_the_newest_or_counted_as_dropped(events, most):
     frames, newest, accounted = NewestFrames("abc"), {}, 0
     for number, event in enumerate([*events, *["take"] * 3]):
         if event != "take":
             accounted += frames.put(event, number)
             newest[event] = number
-        elif turn := frames.take(0):
-            assert turn[1] == newest[turn[0]]
-            accounted += 1
+        else:
+            turns = frames.take(0, most)
+            assert len(turns) <= most and all(frame == newest[camera] for camera, frame in turns)
+            accounted += len(turns)
     assert accounted == len(events) - events.count("take")
 
 
@@ -26,8 +27,26 @@ def test_a_fast_camera_does_not_crowd_out_the_others():
     for _ in range(30):
         for camera in "aaaabc":
             frames.put(camera, None)
-        turns[frames.take(0)[0]] += 1
+        turns[frames.take(0)[0][0]] += 1
     assert turns == {"a": 10, "b": 10, "c": 10}
+
+
+def test_a_batch_is_what_waits_and_waits_for_no_more():
+    frames = NewestFrames("abc")
+    frames.put("c", 1)
+    frames.put("a", 2)
+    assert frames.take(3600, most=3) == [("a", 2), ("c", 1)]
+
+
+def test_the_summary_is_of_the_whole_run():
+    statistics = Statistics(0)
+    assert statistics.summary() is None
+    for index in range(10_000):
+        statistics.received(index)
+        statistics.labelled(index, {"processing": 480 if index == 0 else 20 if index < 300 else 7.04})
+    assert statistics.summary() == (
+        "10000 received, 10000 labelled, 0 dropped, 0 rejected; processing in ms: p50 7, p95 7, p99 20, max 480"
+    )
 
 
 def test_rates_and_percentiles_are_of_the_last_seconds():

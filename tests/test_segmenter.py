@@ -13,7 +13,7 @@ from seg_core.model.label_sets import CAMVID
 from seg_core.runtime.backends import registry as backends
 from seg_core.runtime.backends.gpus import gpu_names, has_nvidia_hardware
 from seg_core.runtime.backends.openvino_engine import OpenVinoEngine
-from seg_core.runtime.engines import MOST_ENGINES
+from seg_core.runtime.model_files import ModelFiles
 
 
 @pytest.fixture
@@ -127,15 +127,40 @@ def test_corrupt_weights_are_refused(tmp_path):
         Segmenter(folder, "torch")
 
 
-def test_many_shapes_build_each_engine_once(tiny_model, monkeypatch):
+def test_odd_shapes_share_an_engine_and_a_usual_one_gets_its_own(tiny_model, monkeypatch):
     segmenter, built = Segmenter(tiny_model), []
     create = OpenVinoEngine.__init__
-    monkeypatch.setattr(OpenVinoEngine, "__init__", lambda *given, **more: (built.append(1), create(*given, **more))[1])
-    for _ in range(3):
-        for width in range(60, 1080, 60):
-            rgb, labels = stripes(width, 120)
-            assert (segmenter(rgb, "labels").labels == labels).mean() > 0.93
-    assert len(built) == MOST_ENGINES + 1
+    monkeypatch.setattr(
+        OpenVinoEngine, "__init__", lambda *given, **more: (built.append(given[2]), create(*given, **more))[1]
+    )
+    for width in [*range(60, 1080, 60)] * 3 + [1500] * 30:
+        rgb, labels = stripes(width, 120)
+        assert (segmenter(rgb, "labels").labels == labels).mean() > 0.93
+    assert built[-2:] == [None, segmenter.input_size_for(Size(1500, 120))] and len(built) <= 6
+
+
+@pytest.mark.parametrize("fate", ["deleted", "replaced", "overwritten"])
+def test_a_loaded_model_outlives_its_folder(model_copy, tmp_path, fate):
+    segmenter = Segmenter(model_copy)
+    other = write_tiny_model(tmp_path / "other", [("Neg", ["_"], {})])
+    if fate != "overwritten":
+        shutil.rmtree(model_copy)
+    if fate != "deleted":
+        shutil.copytree(other, model_copy, dirs_exist_ok=True)
+    rgb, labels = stripes(300, 100)
+    assert (segmenter(rgb).labels == labels).mean() > 0.97
+
+
+def test_a_fallback_gets_the_files_that_were_loaded(model_copy):
+    files, path = ModelFiles(load_model(model_copy)), model_copy / "fp32.onnx"
+    content = path.read_bytes()
+    with path.open("ab") as file:
+        late = ModelFiles(load_model(model_copy))
+        shutil.rmtree(model_copy)
+        assert files.read(path) == content
+        file.write(b"more")
+    with pytest.raises(SegError, match="overwritten after the model was loaded"):
+        late.read(path)
 
 
 def test_a_letterbox_keeps_the_frames_shape(model_copy):
@@ -165,9 +190,9 @@ def test_auto_moves_on_from_gpu_backends_that_cannot_start(monkeypatch):
 
 def test_the_bundled_model_finds_the_drawn_road_sky_and_cars():
     rgb, truth = street(640, 360, seconds=1)
-    labels = Segmenter()(rgb).labels
+    result = Segmenter()(rgb)
     for name in ("road", "sky", "car"):
-        found, real = (ids == CAMVID.names.index(name) for ids in (labels, truth))
+        found, real = result.mask(name) > 0, truth == CAMVID.names.index(name)
         assert (found & real).sum() / (found | real).sum() > 0.8
     assert sum(path.stat().st_size for path in BUNDLED_MODEL.iterdir()) < 30e6
 

@@ -11,10 +11,10 @@ from safetensors.numpy import load_file, save_file
 from helpers import ROOT, street, stripes
 from seg_core import SegError, Segmenter
 from seg_core.model.folder import BUNDLED_MODEL, load_model
-from seg_core.model.label_sets import CAMVID
 from seg_core.runtime.reference import stored_reference, write_reference
 
-POLE, PEDESTRIAN = (CAMVID.names.index(name) for name in ("pole", "pedestrian"))
+NAMES = load_model().class_names
+POLE, PEDESTRIAN = (NAMES.index(name) for name in ("pole", "pedestrian"))
 
 
 @pytest.fixture
@@ -43,13 +43,13 @@ def after_the_logits(graph, operator, constant, **attributes):
 
 def never_find_people(graph):
     """Only where they are, so that the class's scores hardly move on average."""
-    ceiling = np.full((1, 11, 1, 1), 1e4, np.float32)
+    ceiling = np.full((1, len(NAMES), 1, 1), 1e4, np.float32)
     ceiling[0, PEDESTRIAN] = 0
     after_the_logits(graph, "Min", ceiling)
 
 
 def call_people_poles(graph):
-    order = np.arange(11)
+    order = np.arange(len(NAMES))
     order[[POLE, PEDESTRIAN]] = PEDESTRIAN, POLE
     after_the_logits(graph, "Gather", order, axis=1)
 

@@ -1,30 +1,27 @@
-"""The graph that a GPU runs, built and run with no torch. As a script, it checks model folders in that way."""
+"""The graphs that TensorRT and other tools get, made and run with no torch."""
 
 import importlib.util
 import sys
 
-import numpy as np
 import onnxruntime
 
-from seg_core.export.files import logits_size_of
+from seg_core.export.whole_frame import whole_frame_onnx
 from seg_core.media.images import read_rgb
 from seg_core.media.sizes import size_of
 from seg_core.runtime.backends.tensorrt_api import load_tensorrt
-from seg_core.runtime.graph.onnx_edits import parse_onnx
-from seg_core.runtime.graph.onnx_frame import whole_frame_onnx
+from seg_core.runtime.graph.onnx_edits import for_tensorrt, parse_onnx
 from seg_core.runtime.request import Result
 
 
-def graph_of(model, precision, view):
-    network = parse_onnx(model.read_graph(precision), precision)
-    return whole_frame_onnx(model, network, view, logits_size_of(model, view)).SerializeToString()
+def graph_of(model, precision, view, batch=1):
+    """What the TensorRT backend builds its plan from."""
+    return for_tensorrt(parse_onnx(model.read_graph(precision), precision), view.input_size, batch).SerializeToString()
 
 
-def run_graph(graph, rgb, opacity=0.5, threshold=0.0):
-    session = onnxruntime.InferenceSession(graph)
-    given = {"frame": rgb[None], "opacity": np.float32([opacity]), "threshold": np.float32([threshold])}
-    names = [output.name for output in session.get_outputs()]
-    return Result({name: output[0] for name, output in zip(names, session.run(names, given), strict=True)})
+def run_whole_frame(model, precision, view, rgb):
+    graph = whole_frame_onnx(model, parse_onnx(model.read_graph(precision), precision), view)
+    labels, overlay = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"frame": rgb[None]})
+    return Result({"labels": labels[0], "overlay": overlay[0]})
 
 
 def check_without_torch(picture, folders):
@@ -34,7 +31,7 @@ def check_without_torch(picture, folders):
     for folder in folders:
         segmenter = Segmenter(folder, "openvino", "fp32")
         view = segmenter.stream().view_of(size_of(rgb))
-        same = run_graph(graph_of(segmenter.model, "fp32", view), rgb).labels == segmenter(rgb).labels
+        same = run_whole_frame(segmenter.model, "fp32", view, rgb).labels == segmenter(rgb).labels
         assert same.mean() >= 0.995, (folder, same.mean())
         if importlib.util.find_spec("tensorrt_rtx"):
             assert load_tensorrt("tensorrt_rtx").build(graph_of(segmenter.model, "fp16", view))

@@ -8,8 +8,9 @@ from seg_core.cli import options
 from seg_core.cli.stream_options import MOUNTING, mounting_options, take
 
 
-@click.command("build", epilog="Example: seg build --camera 1920x1080 --rotate 180")
+@click.command("build", epilog="Example: seg build --camera 1920x1080 --batch 4")
 @click.option("--camera", "cameras", required=True, multiple=True, metavar="WxH", help="Once for each camera size.")
+@click.option("--batch", default=1, help="How many cameras the node has.")
 @mounting_options
 @options.engine_options
 def command(cameras: tuple[str, ...], **values: Any) -> None:

@@ -87,7 +87,8 @@ def _complete(model: Model, precision: str, frames: Any, overwrite: bool) -> Non
 def _for_other_tools(
     model: Model, precision: str, frames: Any, size: str | None, camera: str | None, mounting: dict[str, Any]
 ) -> bytes:
-    from seg_core.export.files import camera_graph, current_graph
+    from seg_core.export.folder import current_graph
+    from seg_core.export.whole_frame import whole_frame_onnx
     from seg_core.media.sizes import parse_size
     from seg_core.runtime.graph.onnx_edits import with_fixed_size, with_signed_activations
     from seg_core.runtime.mounting import Mounting
@@ -99,5 +100,5 @@ def _for_other_tools(
     view = View.of(model, parse_size(camera), Mounting.parse(**mounting), fixed) if camera else None
     graph = current_graph(model, precision, frames)
     if view:
-        return camera_graph(model, graph, view).SerializeToString()
+        return whole_frame_onnx(model, graph, view).SerializeToString()
     return with_signed_activations(with_fixed_size(graph, fixed) if fixed else graph).SerializeToString()

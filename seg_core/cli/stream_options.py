@@ -1,43 +1,47 @@
-"""The options that describe one camera. Their values are the arguments of `Segmenter.stream`."""
+"""The options that describe one camera, made from the fields of CameraSettings."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import Field, fields
 from typing import Any
 
 import click
 
-from seg_core.cli.options import PATH
+from seg_core.runtime.camera_settings import CameraSettings
 
 MOUNTING = ("rotate", "crop", "mask")
-STREAM = (*MOUNTING, "groups", "legend", "blind_check")
+STREAM = tuple(field.name for field in fields(CameraSettings))
+# What only the command line has. The command chooses `steady` by its source.
+PARTICULARS: dict[str, dict[str, Any]] = {
+    "groups": {"multiple": True},
+    "steady": {"default": None, "show_default": "for videos and bags"},
+}
+ALIASES = {"groups": ["--group"]}
 
 Command = Callable[..., Any]
 
 
-def _with(command: Command, *options: Callable[[Command], Command]) -> Command:
-    for option in reversed(options):
-        command = option(command)
+def _option(field: Field[Any]) -> Callable[[Command], Command]:
+    name = field.name.replace("_", "-")
+    flag = f"--{name}/--no-{name}" if isinstance(field.default, bool) else f"--{name}"
+    common = {"default": field.default, "metavar": field.metadata["metavar"], "help": field.metadata["description"]}
+    return click.option(flag, *ALIASES.get(field.name, ()), **{**common, **PARTICULARS.get(field.name, {})})
+
+
+def _with_options(command: Command, names: tuple[str, ...]) -> Command:
+    for field in reversed(fields(CameraSettings)):
+        if field.name in names:
+            command = _option(field)(command)
     return command
 
 
 def mounting_options(command: Command) -> Command:
-    return _with(
-        command,
-        click.option("--rotate", default=0, metavar="0|90|180|270", help="The clockwise turn that makes it upright."),
-        click.option("--crop", metavar="X,Y,W,H", help="The only part that is labelled, in the camera's pixels."),
-        click.option("--mask", type=PATH, help="An image of the camera's shape; its black is never labelled."),
-    )
+    return _with_options(command, MOUNTING)
 
 
 def stream_options(command: Command) -> Command:
-    return _with(
-        command,
-        mounting_options,
-        click.option("--groups", "--group", multiple=True, metavar="NAME=CLASS+CLASS", help="A mask; once for each."),
-        click.option("--legend", is_flag=True, help="Draw the class names on the overlay."),
-        click.option("--blind-check/--no-blind-check", default=True, help="Leave frames that show nothing unlabelled."),
-    )
+    return _with_options(command, STREAM)
 
 
 def take(values: dict[str, Any], names: tuple[str, ...] = STREAM) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from seg_core.media.sizes import Size, size_of
 from seg_core.model.folder import Model
-from seg_core.runtime.backends.engine import Backend
+from seg_core.runtime.backends.interface import Backend
 from seg_core.runtime.request import Result
 from seg_core.runtime.segmenter import Segmenter
 

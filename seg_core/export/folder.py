@@ -8,10 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 from seg_core.export.graphs import int8_error, make_graph
 from seg_core.model.folder import FOREIGN_NETWORK, PRECISIONS, REFERENCE_FILE, Model
+from seg_core.runtime.graph.onnx_edits import parse_onnx, with_fp32_means
+from seg_core.runtime.model_files import ModelFiles
 from seg_core.runtime.reference import (
+    Reference,
     compute_reference,
     digest_of,
     stored_reference,
@@ -26,11 +30,16 @@ def _source_of(model: Model) -> Path:
     return model.onnx_path("fp32") if model.info.network == FOREIGN_NETWORK else model.weights_path
 
 
-def _recorded_digests(model: Model) -> dict[str, str] | None:
+def _recorded_reference(model: Model) -> Reference | None:
     try:
-        return stored_reference(model).digests if (model.folder / REFERENCE_FILE).exists() else None
+        return stored_reference(model) if (model.folder / REFERENCE_FILE).exists() else None
     except SegError:
         return None  # A corrupt reference is among the things that an export mends.
+
+
+def _recorded_digests(model: Model) -> dict[str, str] | None:
+    recorded = _recorded_reference(model)
+    return recorded.digests if recorded else None
 
 
 def _digests_that_still_hold(model: Model) -> dict[str, str]:
@@ -52,6 +61,14 @@ def recorded_graphs(model: Model) -> list[str]:
     return [name for name, path in paths.items() if path.is_file() and digests.get(path.name) == digest_of(path)]
 
 
+def current_graph(model: Model, precision: str, calibration_frames: Iterable[np.ndarray] | None) -> onnx.ModelProto:
+    """The folder's own, which needs no torch, where it is known to be of the folder's weights; otherwise a new one."""
+    if calibration_frames is None and (precision == "int8" or precision in recorded_graphs(model)):
+        path = model.onnx_path(precision)
+        return with_fp32_means(parse_onnx(ModelFiles(model).read(path), path))
+    return make_graph(model, precision, calibration_frames).onnx
+
+
 def write_graphs(
     model: Model, precisions: Iterable[str], calibration_frames: Iterable[np.ndarray] | None = None
 ) -> None:
@@ -59,15 +76,17 @@ def write_graphs(
     reference = compute_reference(model)
     digests = _digests_that_still_hold(model)
     graphs = {
-        model.onnx_path(precision): make_graph(model, precision, calibration_frames).SerializeToString()
+        model.onnx_path(precision): make_graph(model, precision, calibration_frames)
         for precision in precisions
         if model.onnx_path(precision) != _source_of(model)
     }
     for path, graph in graphs.items():
-        write_atomically(path, graph)
+        write_atomically(path, graph.onnx.SerializeToString())
         digests[path.name] = digest_of(path)
     int8 = model.onnx_path("int8")
     if int8.is_file() and digests.get(int8.name) == digest_of(int8):
+        if measured := graphs.get(int8) or _recorded_reference(model):
+            reference = reference._replace(int8_iou=measured.int8_iou)
         with suppress(SegError):  # An earlier export's, which the engines will then refuse too.
             reference = reference._replace(int8_error=int8_error(model, int8.read_bytes(), reference))
     write_reference(model, reference._replace(digests=digests))

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import onnx
 
 from seg_core.export.half import half_precision
 from seg_core.model.folder import FOREIGN_NETWORK, Model
-from seg_core.runtime.backends.openvino_engine import OpenVinoEngine
 from seg_core.runtime.graph.onnx_edits import parse_onnx
-from seg_core.runtime.reference import Reference, compute_reference
-from seg_core.runtime.self_check import Tolerance, check_scorer
+from seg_core.runtime.reference import LEAST_INT8_IOU, Reference, compute_reference
+from seg_core.runtime.self_check import Tolerance, check_reference
 from seg_core.support.errors import SegError
 
 NEW_INT8 = Tolerance(most_error=0.4, least_kept=0.7)
@@ -26,22 +27,41 @@ def _fp32(model: Model) -> bytes:
     return trace_onnx(model)
 
 
-def make_graph(model: Model, precision: str, calibration_frames: Iterable[np.ndarray] | None = None) -> onnx.ModelProto:
-    graph = parse_onnx(_fp32(model), model.onnx_path("fp32"))
+class Graph(NamedTuple):
+    """`int8_iou` is the mean IoU of its labels with FP32's on the calibration frames."""
+
+    onnx: onnx.ModelProto
+    int8_iou: float = 1.0
+
+
+def make_graph(model: Model, precision: str, calibration_frames: Iterable[np.ndarray] | None = None) -> Graph:
+    fp32 = _fp32(model)
+    graph = parse_onnx(fp32, model.onnx_path("fp32"))
     if precision != "int8":
-        return half_precision(graph) if precision == "fp16" else graph
+        return Graph(half_precision(graph) if precision == "fp16" else graph)
     if calibration_frames is None:
         raise SegError("INT8 is calibrated on frames like those that the model will see; give --data")
-    from seg_core.export.quantise import quantise  # Only this needs NNCF.
+    from seg_core.export.quantise import agreement, network_inputs, quantise  # Only this needs NNCF.
 
-    int8 = quantise(model, graph, calibration_frames)
+    inputs = network_inputs(model, calibration_frames)
+    int8 = quantise(model, graph, inputs)
     int8_error(model, int8.SerializeToString(), compute_reference(model))
-    return int8
+    same, iou = agreement(model, fp32, int8.SerializeToString(), inputs)
+    verdict = "" if iou >= LEAST_INT8_IOU else "; that is too little for it to be the default"
+    print(
+        f"INT8 gives {same:.1%} of FP32's labels on {len(inputs)} calibration frames, "
+        f"with a mean IoU of {iou:.1%}{verdict}",
+        file=sys.stderr,
+    )
+    return Graph(int8, iou)
 
 
 def int8_error(model: Model, graph: bytes, reference: Reference) -> float:
     """Refuses a graph that is too far off."""
+    from seg_core.runtime.backends.openvino_engine import OpenVinoEngine  # FP32 and FP16 need no OpenVINO.
+
+    logits = OpenVinoEngine(model, reference.size, graph).logits(reference.frame)
     try:
-        return check_scorer(OpenVinoEngine(model, reference.size, graph), reference, NEW_INT8, model.score_names)
+        return check_reference(logits, reference, NEW_INT8, model.score_names)
     except SegError as error:
         raise SegError(f"this model loses too much as INT8, so use FP16 or FP32 ({error})") from None

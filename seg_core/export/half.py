@@ -6,6 +6,8 @@ import logging
 
 import onnx
 
+from seg_core.runtime.graph.onnx_edits import with_fp32_means
+
 
 def half_precision(graph: onnx.ModelProto) -> onnx.ModelProto:
     """FP16 inside, FP32 in and out."""
@@ -15,4 +17,4 @@ def half_precision(graph: onnx.ModelProto) -> onnx.ModelProto:
     converted = OnnxModel(graph)
     converted.convert_float_to_float16(use_symbolic_shape_infer=False, keep_io_types=True)
     converted.topological_sort()
-    return converted.model
+    return with_fp32_means(converted.model)

@@ -1,4 +1,4 @@
-"""Built engines on disk. A plan is executable code, so the cache is private to the user."""
+"""Built engines, in memory and on disk. A plan is executable code, so the cache is private to the user."""
 
 from __future__ import annotations
 
@@ -6,18 +6,39 @@ import fcntl
 import hashlib
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from seg_core.media.sizes import Size
 from seg_core.support.errors import SegError
 from seg_core.support.files import atomic_path
 
 DIGEST_BYTES = 32
+MOST_IN_MEMORY = 8
 LOG = logging.getLogger("seg_core")
 
 T = TypeVar("T")
+
+
+class RecentlyUsed(Generic[T]):
+    """Makes a value when its key is first asked for, and keeps those that were asked for last."""
+
+    def __init__(self, make: Callable[[Any], T], most: int = MOST_IN_MEMORY) -> None:
+        self._make = make
+        self._most = most
+        self._values: dict[Hashable, T] = {}
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._values
+
+    def __getitem__(self, key: Hashable) -> T:
+        value = self._values.pop(key) if key in self._values else self._make(key)
+        self._values[key] = value
+        if len(self._values) > self._most:
+            del self._values[next(iter(self._values))]
+        return value
 
 
 class PlanKey(NamedTuple):
@@ -46,11 +67,13 @@ def _private_folder() -> Path:
     return folder
 
 
-def keep_newest(precision: str, count: int) -> None:
-    plans = sorted(cache_folder().glob(f"*-{precision}-*.plan"), key=lambda path: path.stat().st_mtime_ns)
-    for path in plans[:-count]:
-        path.unlink(missing_ok=True)
-        path.with_suffix(".lock").unlink(missing_ok=True)
+def keep_newest(precision: str, most_plans: int, most_bytes: float) -> None:
+    plans = sorted(cache_folder().glob(f"*-{precision}-*.plan"), key=lambda path: -path.stat().st_mtime_ns)
+    for newer, path in enumerate(plans):
+        most_bytes -= path.stat().st_size
+        if newer and (newer >= most_plans or most_bytes < 0):
+            path.unlink(missing_ok=True)
+            path.with_suffix(".lock").unlink(missing_ok=True)
 
 
 def load_or_build(
@@ -64,14 +87,11 @@ def load_or_build(
         except BlockingIOError:
             report(f"waiting for another process, which is building the engine for {key.size}")
             fcntl.flock(lock, fcntl.LOCK_EX)
-        stored = path.read_bytes() if path.is_file() else b""
-        digest = stored[:DIGEST_BYTES]
-        plan = stored[DIGEST_BYTES:]
-        if digest == hashlib.sha256(plan).digest():
-            try:
+        with suppress(FileNotFoundError, SegError), path.open("rb", buffering=0) as stored:
+            digest = stored.read(DIGEST_BYTES)
+            plan = stored.read()
+            if digest == hashlib.sha256(plan).digest():
                 return load(plan)
-            except SegError:
-                pass
         plan = build()
         with atomic_path(path) as draft:
             draft.touch(0o600)

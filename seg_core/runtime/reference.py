@@ -13,22 +13,24 @@ from typing import NamedTuple
 import numpy as np
 
 from seg_core.media.sizes import Size, fit_pixel_count, size_of
-from seg_core.model.drawn_street import draw_street
 from seg_core.model.folder import REFERENCE_FILE, Model
 from seg_core.runtime.backends.registry import exact_scorer
+from seg_core.runtime.check_frame import check_frame
 from seg_core.support.errors import SegError, first_line
 from seg_core.support.files import atomic_path
 
 LARGEST_STORED = Size(512, 384)
-BUSY_STREET = 101
 MOST_CELLS_A_SIDE = 160
 MOST_CELLS_A_SIDE_IN_FORMAT_1 = 64
+# Our own models reach 0.95.
+LEAST_INT8_IOU = 0.85
 
 
 class Reference(NamedTuple):
     """`digests` has those of the folder's files, by name. Format 1 kept none.
 
-    `int8_error` is how far the INT8 graph's scores were off when it was made.
+    `int8_error` is how far the INT8 graph's scores were off when it was made, and `int8_iou` the mean IoU of its
+    labels with FP32's on the calibration frames.
     """
 
     frame: np.ndarray
@@ -36,6 +38,14 @@ class Reference(NamedTuple):
     most_cells: int = MOST_CELLS_A_SIDE
     digests: dict[str, str] | None = None
     int8_error: float = 0.0
+    int8_iou: float = 1.0
+
+    @property
+    def int8_harm(self) -> str | None:
+        """Why INT8 is used only when it is asked for."""
+        if self.int8_iou >= LEAST_INT8_IOU:
+            return None
+        return f"its labels have a mean IoU of only {self.int8_iou:.0%} with FP32's; precision int8 takes it anyway"
 
     @property
     def size(self) -> Size:
@@ -49,10 +59,6 @@ def thinned(logits: np.ndarray, most_cells: int = MOST_CELLS_A_SIDE) -> np.ndarr
 
 def digest_of(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
-def check_frame(size: Size) -> np.ndarray:
-    return draw_street(size, seed=BUSY_STREET)[0]
 
 
 def compute_reference(model: Model) -> Reference:
@@ -75,6 +81,7 @@ def write_reference(model: Model, reference: Reference) -> None:
             logits=reference.logits,
             most_cells=reference.most_cells,
             int8_error=reference.int8_error,
+            int8_iou=reference.int8_iou,
             digests=json.dumps(reference.digests),
         )
 
@@ -87,6 +94,7 @@ def stored_reference(model: Model) -> Reference:
         with np.load(path) as stored:
             most_cells = int(stored.get("most_cells", MOST_CELLS_A_SIDE_IN_FORMAT_1))
             digests = json.loads(str(stored.get("digests", "null")))
-            return Reference(stored["frame"], stored["logits"], most_cells, digests, float(stored.get("int8_error", 0)))
+            int8_error, int8_iou = float(stored.get("int8_error", 0)), float(stored.get("int8_iou", 1))
+            return Reference(stored["frame"], stored["logits"], most_cells, digests, int8_error, int8_iou)
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise SegError(f"{path} is corrupt: {first_line(error)}") from None

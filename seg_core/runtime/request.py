@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -23,6 +24,11 @@ class Request:
     @property
     def needs_labels(self) -> bool:
         return bool(self.outputs - {"confidence"})
+
+    @property
+    def least_confidence(self) -> int:
+        """On the scale of the confidence image."""
+        return math.ceil(self.threshold * 255)
 
     @property
     def needs_confidence(self) -> bool:
@@ -61,7 +67,7 @@ class Result:
         return self._image("confidence")
 
     def mask(self, name: str) -> np.ndarray:
-        """255 on the pixels of a group or class, and 0 elsewhere."""
+        """255 on the pixels of a group, or of a class and its children, and 0 elsewhere."""
         if name not in self.mask_tables:
             raise SegError(f"'{name}' is no class or group; choose from {', '.join(self.mask_tables)}")
         return cv2.LUT(self.labels, self.mask_tables[name])

@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from seg_core.media.sizes import Size, checked_size, parse_size, size_of
 from seg_core.model.folder import load_model
-from seg_core.runtime.backends.engine import Backend
 from seg_core.runtime.backends.gpus import has_nvidia_hardware
-from seg_core.runtime.engines import Engines
+from seg_core.runtime.backends.interface import Backend
+from seg_core.runtime.camera_settings import CameraSettings
+from seg_core.runtime.engines.fallback import FallbackEngine
+from seg_core.runtime.engines.job import Job
+from seg_core.runtime.model_files import ModelFiles
 from seg_core.runtime.request import Request, Result
 from seg_core.runtime.scene import FamiliarScenes
-from seg_core.runtime.stream import USUAL_OUTPUTS, Stream
+from seg_core.runtime.stream import USUAL_OUTPUTS, LoadedModel, Stream
 from seg_core.runtime.view import View
 from seg_core.support.errors import SegError
 
 LOG = logging.getLogger("seg_core")
+LARGEST_BATCH = 16
 
 
 class Segmenter:
@@ -33,8 +39,14 @@ class Segmenter:
         size: str | tuple[int, int] | None = None,
         gpu: int = 0,
         report: Callable[[str], None] = LOG.info,
+        batch: int = 1,
     ) -> None:
-        """`size` is the network's input, width first. `report` hears when an engine is being built."""
+        """`size` is the network's input, width first. `report` hears when an engine is being built.
+
+        `batch` is the most frames that a GPU takes at once: the number of cameras.
+        """
+        if not 1 <= batch <= LARGEST_BATCH:
+            raise SegError(f"a batch is 1 to {LARGEST_BATCH} frames, not {batch}")
         self.model = load_model(model)
         self._size = None
         if size:
@@ -43,20 +55,26 @@ class Segmenter:
             raise SegError(f"{self.model.folder} runs only at {self.model.info.input_size}")
         if self._size:
             self._size = self.model.aligned(self._size)
-        self._engines = Engines(self.model, backend, precision, gpu, report)
-        self._scenes = FamiliarScenes.of(self.model)
+        self._engine = FallbackEngine(ModelFiles(self.model), backend, precision, gpu, batch, report)
+        self._batch = batch
+        self._loaded = LoadedModel(self.model, self._engine, self._size, FamiliarScenes.of(self.model))
         self._has_gpu = has_nvidia_hardware()
         self._plain = self.stream()
 
     @property
     def backend(self) -> Backend:
         """On a GPU it is sure only once a camera's engine has been built."""
-        return self._engines.backend
+        return self._engine.backend
 
     @property
     def passed_over(self) -> dict[str, str]:
         """Why each faster backend is not used."""
-        return self._engines.passed_over
+        return self._engine.passed_over
+
+    @property
+    def batch(self) -> int:
+        """How many frames are worth submitting together. A CPU gains nothing from more than one."""
+        return 1 if self.backend.gpu is None else self._batch
 
     @property
     def wastes_gpu(self) -> bool:
@@ -73,28 +91,12 @@ class Segmenter:
         """Pixels less confident than `threshold` get class 255. `borrow` changes nothing: no result is copied."""
         return self._plain(rgb, outputs, opacity, threshold)
 
-    def stream(
-        self,
-        *,
-        rotate: int = 0,
-        crop: str | Sequence[int] | None = None,
-        mask: str | Path | None = None,
-        groups: str | Iterable[str] = (),
-        legend: bool = False,
-        blind_check: bool = True,
-    ) -> Stream:
+    def stream(self, settings: CameraSettings | None = None, **changes: Any) -> Stream:
         """One camera. Its outputs have the camera's own size and orientation.
 
-        `rotate` is the clockwise turn that makes its image upright: 0, 90, 180 or 270.
-        `crop` is x, y, width and height of the only part that is labelled.
-        `mask` is an image file of the camera's shape, whose black is never labelled.
-        `groups` such as ["people=pedestrian+bicyclist"] are for `result.mask`.
-        `legend` draws the class names on the overlay.
-        `blind_check` leaves a black, white, covered or pure-noise frame unlabelled, and watches the scene.
+        Takes a CameraSettings, or its fields as keywords, or both.
         """
-        return Stream(
-            self.model, self._engines, self._size, self._scenes, rotate, crop, mask, groups, legend, blind_check
-        )
+        return Stream(self._loaded, replace(settings or CameraSettings(), **changes))
 
     def input_size_for(self, camera: Size) -> Size:
         return self._size or self.model.input_size_for(camera)
@@ -106,7 +108,7 @@ class Segmenter:
     def logits(self, rgb: np.ndarray, size: Size) -> np.ndarray:
         """The engine's own output, (rows, columns, classes), for the frame resized to `size`."""
         view = View.of(self.model, size_of(rgb), size=size)
-        request = Request(frozenset(), wants_logits=True)
-        logits = self._engines.for_view(view).submit(rgb, view, request).finish().logits
+        job = Job(rgb, view, Request(frozenset(), wants_logits=True), self._plain.classes)
+        logits = self._engine.submit([job])[0].finish().logits
         assert logits is not None
         return logits

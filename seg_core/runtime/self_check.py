@@ -1,19 +1,13 @@
-"""Comparing an engine with FP32 on a drawn frame, before it is trusted."""
+"""Comparing an engine with FP32 on the check frame, before it is trusted."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from seg_core.model.folder import Model
-from seg_core.runtime.backends.engine import Engine, Scorer
-from seg_core.runtime.backends.host_path import Drawing
-from seg_core.runtime.reference import Reference, digest_of, thinned
-from seg_core.runtime.request import OUTPUTS, Request
-from seg_core.runtime.view import View
+from seg_core.runtime.reference import Reference, thinned
 from seg_core.support.errors import SegError
 
 
@@ -27,7 +21,6 @@ class Tolerance(NamedTuple):
 TOLERANCES = {"fp32": Tolerance(0.04, 0.95), "fp16": Tolerance(0.08, 0.9), "int8": Tolerance(0.2, 0.6)}
 ROOM_OVER_KNOWN_ERROR = 1.25
 FEWEST_CELLS_JUDGED = 4
-LEAST_SAME_PIXELS = 0.99
 
 
 def tolerance_of(precision: str, reference: Reference) -> Tolerance:
@@ -35,17 +28,6 @@ def tolerance_of(precision: str, reference: Reference) -> Tolerance:
     usual = TOLERANCES[precision]
     known = reference.int8_error if precision == "int8" else 0
     return usual._replace(most_error=max(usual.most_error, ROOM_OVER_KNOWN_ERROR * known))
-
-
-def check_file(model: Model, reference: Reference, path: Path) -> None:
-    """Damage to weights that the drawn frame does not exercise would pass every other check."""
-    if reference.digests is None or not path.is_file() or reference.digests.get(path.name) == digest_of(path):
-        return
-    precision = path.stem if path.suffix == ".onnx" else "fp32"
-    raise SegError(
-        f"self-check failed: {path} is corrupt, or has changed since the folder was exported; "
-        f"copy it again, or {model.how_to_make(precision)}"
-    )
 
 
 def check_scores(logits: np.ndarray, expected: np.ndarray, tolerance: Tolerance, names: Sequence[str]) -> float:
@@ -89,21 +71,6 @@ def kept_shares(logits: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return np.where(won >= FEWEST_CELLS_JUDGED, kept / np.maximum(won, 1), 1)
 
 
-def check_scorer(scorer: Scorer, reference: Reference, tolerance: Tolerance, names: Sequence[str]) -> float:
-    logits = thinned(scorer.logits(reference.frame), reference.most_cells)
-    return check_scores(logits, reference.logits, tolerance, names)
-
-
-def check_whole_frame(
-    engine: Engine, model: Model, tolerance: Tolerance, view: View, frame: np.ndarray, expected: np.ndarray
-) -> None:
-    """Its scores against FP32's, and its images against what the CPU draws from those scores."""
-    request = Request(frozenset(OUTPUTS), wants_logits=True)
-    actual = engine.submit(frame, view, request).finish()
-    assert actual.logits is not None
-    check_scores(actual.logits, expected, tolerance, model.score_names)
-    for name, drawn in Drawing(frame, actual.logits, view, request, model.palette, {}).finish().images.items():
-        slack = {"labels": 0, "color": 0, "overlay": 2, "confidence": 32}[name]
-        same = (np.abs(actual.images[name].astype(np.int16) - drawn) <= slack).mean()
-        if same < LEAST_SAME_PIXELS:
-            raise SegError(f"self-check failed: only {same:.0%} of the {name} is as its own scores say")
+def check_reference(logits: np.ndarray, reference: Reference, tolerance: Tolerance, names: Sequence[str]) -> float:
+    """`logits` are an engine's for the reference's frame."""
+    return check_scores(thinned(logits, reference.most_cells), reference.logits, tolerance, names)

@@ -1,94 +1,105 @@
-"""One camera's settings and state."""
+"""One camera's state, and the way of its frames."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from seg_core.media.sizes import Size, checked_size, size_of
 from seg_core.model.folder import Model
 from seg_core.model.label_sets import UNLABELLED
-from seg_core.runtime.backends.engine import Finished, Work
 from seg_core.runtime.blindness import blindness, sample_of
-from seg_core.runtime.engines import Engines
+from seg_core.runtime.camera_settings import CameraSettings
+from seg_core.runtime.engines.job import Engine, Finished, Job, Work
 from seg_core.runtime.masks.drawing import pictures_of
-from seg_core.runtime.masks.groups import mask_table, parse_groups
+from seg_core.runtime.masks.groups import camera_classes
 from seg_core.runtime.masks.legend import draw_legend
 from seg_core.runtime.mounting import Mounting
 from seg_core.runtime.request import OUTPUTS, Request, Result
 from seg_core.runtime.scene import FamiliarScenes
+from seg_core.runtime.steadying import Steadier
 from seg_core.runtime.view import View
 from seg_core.support.errors import SegError
 
 USUAL_OUTPUTS = ("labels", "confidence", "overlay")
+USUAL_FRAME_SECONDS = 1 / 30
 FRAMES_BETWEEN_SCENE_CHECKS = 5
+
+
+class LoadedModel(NamedTuple):
+    """What the streams of one Segmenter share. `size` takes the place of the input size that the model would choose."""
+
+    model: Model
+    engine: Engine
+    size: Size | None
+    scenes: FamiliarScenes | None
+
+
+class QueuedFrame(NamedTuple):
+    """A frame that its stream has looked at, and that waits for the engine."""
+
+    engine: Engine
+    job: Job
+    known: Result
+    legend: np.ndarray | None
+    scenes: FamiliarScenes | None
 
 
 @dataclass(frozen=True)
 class FrameInFlight:
     """A frame that the engine is done with. Any thread may collect it, as long as the frame stays unchanged."""
 
+    frame: QueuedFrame
     work: Work
-    known: Result
-    legend: np.ndarray | None
-    scenes: FamiliarScenes | None = None
 
     def result(self) -> Result:
         finished = self.work.finish()
-        if self.legend is not None and "overlay" in finished.images:
-            finished.images["overlay"][: len(self.legend)] = self.legend
+        legend, scenes = self.frame.legend, self.frame.scenes
+        if legend is not None and "overlay" in finished.images:
+            finished.images["overlay"][: len(legend)] = legend
         unfamiliar = None
-        if self.scenes and finished.logits is not None:
-            unfamiliar = self.scenes.is_unfamiliar(finished.logits)
-        return replace(self.known, images=finished.images, stage_ms=finished.stage_ms, unfamiliar=unfamiliar)
+        if scenes and finished.logits is not None:
+            unfamiliar = scenes.is_unfamiliar(finished.logits)
+        return replace(self.frame.known, images=finished.images, stage_ms=finished.stage_ms, unfamiliar=unfamiliar)
 
 
 @dataclass(frozen=True)
 class _NothingSeen:
-    rgb: np.ndarray
-    camera: Size
-    request: Request
-    palette: np.ndarray
+    job: Job
 
     def finish(self) -> Finished:
-        labels = np.full((self.camera.height, self.camera.width), UNLABELLED, np.uint8)
-        images = pictures_of(self.rgb, labels, self.palette, self.request.opacity, self.request.outputs)
+        job, request = self.job, self.job.request
+        labels = np.full((job.view.camera.height, job.view.camera.width), UNLABELLED, np.uint8)
+        images = pictures_of(job.rgb, labels, job.classes.palette, request.opacity, request.outputs)
         images.update(labels=labels, confidence=np.zeros_like(labels))
-        return Finished({name: images[name] for name in self.request.outputs}, {})
+        return Finished({name: images[name] for name in request.outputs}, {})
+
+
+def submit_together(frames: Sequence[QueuedFrame]) -> list[FrameInFlight]:
+    """On a GPU, those that share a Segmenter and an input size go through the network as one batch."""
+    seeing = groupby((frame for frame in frames if not frame.known.blind), lambda frame: frame.engine)
+    works = iter([work for engine, batch in seeing for work in engine.submit([frame.job for frame in batch])])
+    return [FrameInFlight(frame, _NothingSeen(frame.job) if frame.known.blind else next(works)) for frame in frames]
 
 
 class Stream:
-    def __init__(
-        self,
-        model: Model,
-        engines: Engines,
-        size: Size | None,
-        scenes: FamiliarScenes | None,
-        rotate: int,
-        crop: str | Sequence[int] | None,
-        mask: str | Path | None,
-        groups: str | Iterable[str],
-        legend: bool,
-        blind_check: bool,
-    ) -> None:
-        self.mounting = Mounting.parse(rotate, crop, mask)
-        tables = parse_groups(groups, model.class_names)
-        self.group_names = list(tables)
-        self._mask_tables: Mapping[str, np.ndarray] = {
-            **{name: mask_table([index]) for index, name in enumerate(model.class_names)},
-            **tables,
-        }
-        self._model = model
-        self._engines = engines
-        self._size = size
-        self._wants_legend = legend
-        self._blind_check = blind_check
+    """`classes` are those that its labels hold."""
+
+    def __init__(self, loaded: LoadedModel, settings: CameraSettings) -> None:
+        self.mounting = Mounting.parse(settings.rotate, settings.crop, settings.mask)
+        self.classes, self.group_names, self._mask_tables = camera_classes(loaded.model, settings)
+        self._loaded = loaded
+        self._settings = settings
         # A crop moves the horizon, and the statistics are of whole frames.
-        self._scenes = scenes if blind_check and not self.mounting.crop else None
+        self._scenes = loaded.scenes if settings.blind_check and not self.mounting.crop else None
+        self._steadier: Steadier | None = None
         self._frames = 0
+        self._time = 0.0
         self._view: View | None = None
         self._legend: np.ndarray | None = None
         self._last_sample: np.ndarray | None = None
@@ -99,9 +110,14 @@ class Stream:
         outputs: str | Iterable[str] = USUAL_OUTPUTS,
         opacity: float = 0.5,
         threshold: float = 0.0,
+        *,
+        time: float | None = None,
     ) -> Result:
-        """Pixels less confident than `threshold` get class 255."""
-        return self.submit(rgb, outputs, opacity, threshold).result()
+        """Pixels less confident than `threshold` get class 255.
+
+        `time` is the frame's stamp in seconds, for steady labels. Without it frames are taken to come at 30 Hz.
+        """
+        return self.submit(rgb, outputs, opacity, threshold, time=time).result()
 
     def submit(
         self,
@@ -110,8 +126,23 @@ class Stream:
         opacity: float = 0.5,
         threshold: float = 0.0,
         reduction: int = 1,
+        *,
+        time: float | None = None,
     ) -> FrameInFlight:
-        """The engine's half of a call. Another thread may do the other half while the next frame is submitted.
+        """The engine's half of a call. Another thread may do the other half while the next frame is submitted."""
+        return submit_together([self.queue(rgb, outputs, opacity, threshold, reduction, time=time)])[0]
+
+    def queue(
+        self,
+        rgb: np.ndarray,
+        outputs: str | Iterable[str] = USUAL_OUTPUTS,
+        opacity: float = 0.5,
+        threshold: float = 0.0,
+        reduction: int = 1,
+        *,
+        time: float | None = None,
+    ) -> QueuedFrame:
+        """For `submit_together`.
 
         With the `reduction` that `reduction_for` allows, `rgb` is that many times smaller than the camera's frame.
         """
@@ -119,34 +150,39 @@ class Stream:
         request = _checked_request(outputs, opacity, threshold)
         view = self.view_of(Size(*(side * reduction for side in size_of(rgb))))
         known = self._look_at(view.window.of(rgb))
+        self._time = self._time + USUAL_FRAME_SECONDS if time is None else time
+        scenes = None
         if known.blind:
-            return FrameInFlight(_NothingSeen(rgb, view.camera, request, self._model.palette), known, self._legend)
-        scenes = None if self._frames % FRAMES_BETWEEN_SCENE_CHECKS else self._scenes
-        self._frames += 1
-        work = self._engines.for_view(view).submit(rgb, view, replace(request, wants_logits=bool(scenes)))
-        return FrameInFlight(work, known, self._legend, scenes)
+            self._steadier = None
+        else:
+            scenes = None if self._frames % FRAMES_BETWEEN_SCENE_CHECKS else self._scenes
+            self._frames += 1
+        job = Job(rgb, view, replace(request, wants_logits=bool(scenes)), self.classes)
+        if self._settings.steady and not known.blind:
+            self._steadier = self._steadier or Steadier(self._loaded.model.class_tree)
+            job = job._replace(steady=partial(self._steadier.steady, time=self._time))
+        return QueuedFrame(self._loaded.engine, job, known, self._legend, scenes)
 
     def reduction_for(self, camera: Size, outputs: Collection[str]) -> int:
         """By how much a frame may be shrunk as it is decoded. Only the overlay needs all of its pixels."""
-        if "overlay" in outputs or not self._engines.take_reduced_frames:
-            return 1
-        return self.view_of(camera).spare_reduction
+        return 1 if "overlay" in outputs else self.view_of(camera).spare_reduction
 
     def prepare(self, camera: Size) -> None:
         """Builds and checks the engine for a camera now, rather than on its first frame."""
-        self._engines.for_view(self.view_of(camera))
+        self._loaded.engine.prepare(self.view_of(camera))
 
     def view_of(self, camera: Size) -> View:
         """Refuses a size that the crop or the mask does not fit."""
         if self._view is None or self._view.camera != camera:
-            self._view = View.of(self._model, checked_size(*camera), self.mounting, self._size)
-            self._legend = draw_legend(self._model.info.classes, camera) if self._wants_legend else None
+            self._view = View.of(self._loaded.model, checked_size(*camera), self.mounting, self._loaded.size)
+            self._legend = draw_legend(self.classes, camera) if self._settings.legend else None
+            self._steadier = None
         return self._view
 
     def _look_at(self, rgb: np.ndarray) -> Result:
         """What can be said of a frame without the network."""
         known = Result({}, mask_tables=self._mask_tables)
-        sample = sample_of(rgb) if self._blind_check else None
+        sample = sample_of(rgb) if self._settings.blind_check else None
         if sample is None:
             return known
         repeated = self._last_sample is not None and np.array_equal(sample, self._last_sample)

@@ -30,8 +30,6 @@ class View:
     rotate: int
     align_corners: bool
     mask: Mask | None
-    # The channel whose pixels are unlabelled, in a model that has one.
-    unclaimed: int | None = None
 
     @classmethod
     def of(cls, model: Model, camera: Size, mounting: Mounting | None = None, size: Size | None = None) -> View:
@@ -43,8 +41,7 @@ class View:
         content = _centred(window.size, canvas) if model.info.letterbox else Window(0, 0, *canvas)
         if mounting.mask:
             mounting.mask.hidden_at(camera)  # Refuses a mask of another shape now, not at the first result.
-        unclaimed = len(model.info.classes) if model.info.scores_unclaimed else None
-        return cls(camera, window, canvas, content, mounting.rotate, model.info.align_corners, mounting.mask, unclaimed)
+        return cls(camera, window, canvas, content, mounting.rotate, model.info.align_corners, mounting.mask)
 
     @property
     def input_size(self) -> Size:

@@ -13,7 +13,8 @@ from rclpy.node import Node
 from seg_core.media import camera_decoder
 from seg_core.media.bit_depth import BitDepth
 from seg_core.media.sizes import Size, size_of
-from seg_core.runtime.stream import FrameInFlight, Stream
+from seg_core.runtime.request import Result
+from seg_core.runtime.stream import QueuedFrame, Stream
 from seg_core.support.errors import SegError
 from seg_ros.segmentation import transports
 from seg_ros.segmentation.intake import MOST_WAITING_PACKETS, Intake, Receipt
@@ -34,7 +35,7 @@ class Arrival(NamedTuple):
     age_seconds: float | None
 
 
-class Decoded(NamedTuple):
+class DecodedFrame(NamedTuple):
     """`rgb` is `reduction` times smaller than the camera's `size`, as far as the `stream` and `topics` allow."""
 
     arrival: Arrival
@@ -45,10 +46,10 @@ class Decoded(NamedTuple):
     rgb: np.ndarray
     stage_ms: dict[str, float]
 
-
-class Submitted(NamedTuple):
-    frame: Decoded
-    in_flight: FrameInFlight
+    def queue(self, opacity: float, threshold: float) -> QueuedFrame:
+        # A driver that leaves its stamps at zero gets steady labels by the frames' arrival.
+        seconds = self.arrival.header.stamp_ns / 1e9 or self.arrival.time
+        return self.stream.queue(self.rgb, outputs_for(self.topics), opacity, threshold, self.reduction, time=seconds)
 
 
 class Camera:
@@ -70,7 +71,7 @@ class Camera:
         self._sight = Sight()
         self._subscription: FollowingSubscription | None = None
         self._intake: Intake | None = None
-        self._outputs = Outputs(node, prefix, stream.group_names)
+        self._outputs = Outputs(node, prefix, stream)
 
     @property
     def topic(self) -> str:
@@ -125,7 +126,7 @@ class Camera:
     def close(self) -> None:
         self._outputs.close()
 
-    def decode(self, arrival: Arrival) -> Decoded | None:
+    def decode(self, arrival: Arrival) -> DecodedFrame | None:
         """None for a frame that is rejected, also because the crop or the mask does not fit it."""
         began = time.monotonic()
         stream = self.stream
@@ -140,19 +141,15 @@ class Camera:
             self._reject(str(error))
             return None
         stage_ms = {"waiting": (began - arrival.time) * 1000, "decode": (time.monotonic() - began) * 1000}
-        return Decoded(arrival, stream, topics, size, reduction, rgb, stage_ms)
+        return DecodedFrame(arrival, stream, topics, size, reduction, rgb, stage_ms)
 
-    def submit(self, frame: Decoded, opacity: float, threshold: float) -> Submitted:
-        outputs = outputs_for(frame.topics)
-        return Submitted(frame, frame.stream.submit(frame.rgb, outputs, opacity, threshold, frame.reduction))
-
-    def publish(self, submitted: Submitted) -> None:
-        frame = submitted.frame
-        result = submitted.in_flight.result()
+    def publish(self, frame: DecodedFrame, result: Result, batch: int) -> None:
+        header = frame.arrival.header
         drawn = time.monotonic()
-        self._outputs.publish_images(frame.topics, frame.arrival.header, result)
+        self._outputs.notices.announce(frame.stream.classes, header.stamp_ns, result.repeated)
+        self._outputs.publish_images(frame.topics, header, result)
         done = time.monotonic()
-        self._sight.note(result, frame.arrival.header.stamp_ns, done)
+        self._sight.note(result, header.stamp_ns, done)
         stage_ms = {
             **frame.stage_ms,
             **result.stage_ms,
@@ -164,6 +161,12 @@ class Camera:
             self._outputs.publish_figure("latency_ms", stage_ms["latency"])
         self._outputs.publish_figure("processing_ms", stage_ms["processing"])
         self._outputs.publish_figure("fps", self.statistics.labelled(done, stage_ms))
+        if self._outputs.wants_timing():
+            times = {f"{stage}_ms": f"{ms:.3f}" for stage, ms in stage_ms.items()}
+            values = {**times, **self.statistics.counts(), "batch": batch}
+            status = self._reporter.status(f"{self.name} timing", [(OK, result.blind or "OK")], values)
+            status.hardware_id = self.topic
+            self._outputs.publish_timing(header, status)
 
     def health(self, target_fps: float, budget_ms: float) -> tuple[list[Problem], dict[str, object]]:
         now = time.monotonic()

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from seg_core.media.sizes import Size
-from seg_core.runtime.segmenter import Segmenter
+from seg_core.model.folder import load_model
+from seg_core.runtime.camera_settings import CameraSettings
+from seg_core.runtime.masks.groups import camera_classes
+from seg_core.runtime.segmenter import LARGEST_BATCH, Segmenter
 from seg_core.runtime.stream import Stream
 from seg_core.support.errors import SegError, describe
 from seg_ros.segmentation.settings import STREAM_SETTINGS
@@ -19,36 +22,61 @@ class Loaded(NamedTuple):
     streams: list[Stream]
 
 
-def load(model: str, settings: Parameters, cameras: Sequence[str], report: Callable[[str], None]) -> Loaded:
-    engine = {name: settings[name] for name in ("backend", "precision", "size", "gpu")}
-    segmenter = Segmenter(model, **engine, report=report)
-    streams = []
-    for camera in cameras:
-        try:
-            streams.append(segmenter.stream(**{name: settings.of_part(camera, name) for name in STREAM_SETTINGS}))
-        except SegError as error:
-            raise SegError(f"camera {camera}: {error}" if camera else str(error)) from None
-    return Loaded(segmenter, streams)
+@contextmanager
+def _naming(camera: str) -> Iterator[None]:
+    try:
+        yield
+    except SegError as error:
+        raise SegError(f"camera {camera}: {error}" if camera else str(error)) from None
+
+
+class Loader(NamedTuple):
+    """The settings that every model of a configured node gets."""
+
+    engine: Mapping[str, Any]
+    cameras: Mapping[str, CameraSettings]
+
+    @classmethod
+    def of(cls, settings: Parameters, names: Sequence[str], report: Callable[[str], None]) -> Loader:
+        engine = {name: settings[name] for name in ("backend", "precision", "size", "gpu")}
+        cameras = {
+            camera: CameraSettings(**{name: settings.of_part(camera, name) for name in STREAM_SETTINGS})
+            for camera in names
+        }
+        return cls({**engine, "batch": min(len(names), LARGEST_BATCH), "report": report}, cameras)
+
+    def check(self, model: str) -> None:
+        """Refuses at once what model.json alone shows to be wrong."""
+        found = load_model(model)
+        for camera, settings in self.cameras.items():
+            with _naming(camera):
+                camera_classes(found, settings)
+
+    def load(self, model: str) -> Loaded:
+        segmenter = Segmenter(model, **self.engine)
+        streams = []
+        for camera, settings in self.cameras.items():
+            with _naming(camera):
+                streams.append(segmenter.stream(settings))
+        return Loaded(segmenter, streams)
 
 
 class ModelChange:
-    """Builds and checks a loaded model's engines for the cameras' present sizes, on a thread of its own."""
+    """Loads a model and prepares it for the cameras' sizes. `run` is for a thread of its own."""
 
-    def __init__(self, loaded: Loaded, sizes: Sequence[Size | None], previous: str) -> None:
-        self.loaded = loaded
-        self.previous = previous
+    def __init__(self, loader: Loader, model: str, sizes: Sequence[Size | None]) -> None:
+        self.model = model
+        self.loaded: Loaded | None = None
         self.failure: str | None = None
-        self._thread = threading.Thread(target=self._prepare, args=[sizes], daemon=True)
-        self._thread.start()
+        self._loader = loader
+        self._sizes = sizes
 
-    def is_over(self, wait_seconds: float = 0) -> bool:
-        self._thread.join(wait_seconds)
-        return not self._thread.is_alive()
-
-    def _prepare(self, sizes: Sequence[Size | None]) -> None:
+    def run(self) -> None:
         try:
-            for stream, size in zip(self.loaded.streams, sizes, strict=True):
+            loaded = self._loader.load(self.model)
+            for stream, size in zip(loaded.streams, self._sizes, strict=True):
                 if size:
                     stream.prepare(size)
+            self.loaded = loaded
         except Exception as error:  # Whatever it is, the present model goes on.
             self.failure = describe(error)

@@ -8,10 +8,12 @@ from typing import Any
 
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
+from seg_core.model.folder import BUNDLED_MODEL
+from seg_core.model.published import published_classes
 from seg_core.runtime.segmenter import Segmenter
 from seg_core.support.errors import SegError, describe
 from seg_ros.segmentation.camera import Camera
-from seg_ros.segmentation.loading import Loaded, ModelChange, load
+from seg_ros.segmentation.loading import Loaded, Loader, ModelChange
 from seg_ros.segmentation.settings import CAMERA_SETTINGS, SETTINGS
 from seg_ros.segmentation.worker import Worker
 from seg_ros.support.health import ERROR, WARN, Problem, Reporter
@@ -20,8 +22,8 @@ from seg_ros.support.parameters import Parameters
 from seg_ros.support.process import Process
 from seg_ros.support.subscription import steady_timer
 
-# A CPU's engines are ready well within this, so that `ros2 param set` can tell the outcome.
-WAIT_FOR_A_NEW_MODEL_SECONDS = 3.0
+FOLLOW_CHANGE_SECONDS = 0.05
+LARGE_IS_BETTER = "this GPU can run the more accurate model: make it with `seg get large`, and set model:=large"
 
 
 def _camera_names(names: list[str]) -> list[str]:
@@ -46,6 +48,7 @@ class SegmentationNode(LifecycleNode):
         self._settings = Parameters(self, SETTINGS, lambda: self._segmenter is not None, CAMERA_SETTINGS)
         self._settings.before_change("model", self._change_model)
         steady_timer(self, 1.0, self._every_second)
+        self._change_timer = steady_timer(self, FOLLOW_CHANGE_SECONDS, self._follow_change)
         if self._settings["autostart"]:
             for transition in (self.trigger_configure, self.trigger_activate):
                 if transition() != TransitionCallbackReturn.SUCCESS:
@@ -85,55 +88,60 @@ class SegmentationNode(LifecycleNode):
         settings = self._settings
         names = _camera_names(settings["cameras"])
         settings.declare_parts(names)
-        loaded = load(settings["model"], settings, names, self._on_building)
+        self._loader = Loader.of(settings, names, self._on_building)
+        loaded = self._loader.load(settings["model"])
         transport = settings["image_transport"]
         for name, stream in zip(names, loaded.streams, strict=True):
             bit_depth = settings.of_part(name, "bit_depth")
             self._cameras.append(Camera(self, self._reporter, name, transport, bit_depth, stream))
-        self._use(loaded)
+        self._use(loaded, settings["model"])
 
-    def _use(self, loaded: Loaded) -> None:
+    def _use(self, loaded: Loaded, model_setting: str) -> None:
         segmenter = self._segmenter = loaded.segmenter
+        self._model_in_use = model_setting
         for camera, stream in zip(self._cameras, loaded.streams, strict=True):
             camera.stream = stream
         for backend, reason in segmenter.passed_over.items():
             self.get_logger().info(f"passed over {backend}: {reason}")
         model = segmenter.model
         self.get_logger().info(f"{model.info.network} from {model.folder}, with {segmenter.backend}")
-        colors = [f"#{bytes(entry.color).hex()}" for entry in model.info.classes]
-        self._settings.publish_fact("class_names", model.class_names, "The model's classes, in the order of their ids.")
+        if model.folder == BUNDLED_MODEL and segmenter.backend.gpu is not None:
+            self.get_logger().info(LARGE_IS_BETTER, once=True)
+        # A camera with a label_set of its own tells its classes beside its labels.
+        classes = published_classes(model, self._settings["label_set"])
+        names = dict(zip(classes.ids, classes.tree.names, strict=True))
+        ids = range(max(names) + 1)
+        colors = [f"#{bytes(classes.palette[index]).hex()}" for index in ids]
+        self._settings.publish_fact(
+            "class_names", [names.get(index, "") for index in ids], "The classes, by their ids."
+        )
         self._settings.publish_fact("class_colors", colors, "Their colours.")
         if self._label_info:
             self.destroy_publisher(self._label_info)
-        self._label_info = publish_label_info(self, model.class_names)
+        self._label_info = publish_label_info(self, classes.tree.names, classes.ids)
 
     def _change_model(self, model: str) -> None:
-        """Raises to refuse it."""
+        """Raises to refuse it. The executor must not wait for it, or no frame would be taken meanwhile."""
         if self._segmenter is None:
             return
-        if self._change:
-            raise SegError("another model is still being prepared")
-        loaded = load(model, self._settings, _camera_names(self._settings["cameras"]), self._on_building)
-        change = ModelChange(loaded, [camera.size for camera in self._cameras], self._settings["model"])
+        self._loader.check(model)
         self._failed_change = None
-        if not change.is_over(WAIT_FOR_A_NEW_MODEL_SECONDS):
-            self._change = change
-        elif change.failure:
-            raise SegError(change.failure)
-        else:
-            self._use(loaded)
+        self._change = ModelChange(self._loader, model, [camera.size for camera in self._cameras])
+        self._process.start_thread(self._change.run)
+        self._change_timer.reset()
 
     def _follow_change(self) -> None:
         change = self._change
-        if not (change and change.is_over()):
+        if change and change.loaded:
+            self._use(change.loaded, change.model)
+        elif change and change.failure:
+            self._failed_change = f"kept the earlier model, as {change.model or 'lite'} failed: {change.failure}"
+            self.get_logger().error(self._failed_change)
+            self._settings.put_back("model", self._model_in_use)
+        elif change:
             return
         self._change = None
-        if change.failure:
-            self._failed_change = f"kept the earlier model, as {self._settings['model']} failed: {change.failure}"
-            self.get_logger().error(self._failed_change)
-            self._settings.put_back("model", change.previous)
-        else:
-            self._use(change.loaded)
+        self._change_timer.cancel()
 
     def _unload(self) -> None:
         self._stop()
@@ -144,7 +152,7 @@ class SegmentationNode(LifecycleNode):
         self._segmenter = self._label_info = self._change = self._failed_change = None
 
     def _start(self) -> None:
-        self._worker = Worker(self._process, self._cameras, self._settings)
+        self._worker = Worker(self._process, self._cameras, self._settings, self._batch)
         for camera in self._cameras:
             camera.subscribe(self._worker.frames.put)
 
@@ -154,6 +162,21 @@ class SegmentationNode(LifecycleNode):
         if self._worker:
             self._worker.stop()
             self._worker = None
+            self._log_summaries()
+
+    def destroy_node(self) -> None:
+        if self._worker:
+            self._log_summaries()
+        super().destroy_node()
+
+    def _log_summaries(self) -> None:
+        for camera in self._cameras:
+            if summary := camera.statistics.summary():
+                self.get_logger().info(f"{camera.name}: {summary}")
+
+    def _batch(self) -> int:
+        segmenter = self._segmenter
+        return segmenter.batch if segmenter else 1
 
     def _on_building(self, message: str) -> None:
         self.get_logger().info(message)
@@ -161,7 +184,6 @@ class SegmentationNode(LifecycleNode):
             self._worker.building = message
 
     def _every_second(self) -> None:
-        self._follow_change()
         self._publish_diagnostics()
         if self._worker:
             self._worker.check_progress()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import CompressedImage, Image
@@ -12,8 +13,10 @@ from std_msgs.msg import Float32
 
 from seg_core.media.images import encode_image
 from seg_core.runtime.request import OUTPUTS, Result
+from seg_core.runtime.stream import Stream
 from seg_ros.support import wire
 from seg_ros.support.events import PublisherEventCallbacks
+from seg_ros.support.mask_notices import MaskNotices
 
 JPEG_OVERLAY = "overlay/compressed"
 GROUPS = "groups/"
@@ -21,6 +24,7 @@ FIGURES = ("latency_ms", "processing_ms", "fps")
 # Reliable publishers reach every subscriber, and with a short history a stalled one is skipped, not waited for.
 IMAGE_DEPTH = 2
 FIGURE_DEPTH = 10
+TIMING_DEPTH = 100
 
 
 def outputs_for(topics: Iterable[str]) -> set[str]:
@@ -29,14 +33,16 @@ def outputs_for(topics: Iterable[str]) -> set[str]:
 
 
 class Outputs:
-    def __init__(self, node: Node, prefix: str, groups: Sequence[str]) -> None:
+    def __init__(self, node: Node, prefix: str, stream: Stream) -> None:
         self._node = node
-        topics = [*OUTPUTS, *(GROUPS + name for name in groups)]
+        topics = [*OUTPUTS, *(GROUPS + name for name in stream.group_names)]
         self._images = {topic: self._publisher(Image, f"~/{prefix}{topic}", IMAGE_DEPTH) for topic in topics}
         # image_transport looks for it beside the overlay, wherever that is remapped to.
         jpeg_topic = f"{self._images['overlay'].topic_name}/compressed"
         self._images[JPEG_OVERLAY] = self._publisher(CompressedImage, jpeg_topic, IMAGE_DEPTH)
         self._figures = {figure: self._publisher(Float32, f"~/{prefix}{figure}", FIGURE_DEPTH) for figure in FIGURES}
+        self._timing = self._publisher(DiagnosticArray, f"~/{prefix}timing", TIMING_DEPTH)
+        self.notices = MaskNotices(node, self._images["labels"].topic_name, stream.classes)
 
     def _publisher(self, kind: Any, topic: str, depth: int) -> Any:
         overrides = QoSOverridingOptions.with_default_policies()
@@ -46,8 +52,9 @@ class Outputs:
         return self._node.create_publisher(kind, topic, depth, qos_overriding_options=overrides, event_callbacks=events)
 
     def close(self) -> None:
-        for publisher in (*self._images.values(), *self._figures.values()):
+        for publisher in (*self._images.values(), *self._figures.values(), self._timing):
             self._node.destroy_publisher(publisher)
+        self.notices.close()
 
     def wanted_topics(self) -> list[str]:
         return [topic for topic, publisher in self._images.items() if publisher.get_subscription_count()]
@@ -64,3 +71,12 @@ class Outputs:
 
     def publish_figure(self, figure: str, value: float) -> None:
         self._figures[figure].publish(Float32(data=value))
+
+    def wants_timing(self) -> bool:
+        return bool(self._timing.get_subscription_count())
+
+    def publish_timing(self, header: wire.Header, status: DiagnosticStatus) -> None:
+        message = DiagnosticArray(status=[status])
+        message.header.stamp.sec, message.header.stamp.nanosec = divmod(header.stamp_ns, 10**9)
+        message.header.frame_id = header.frame_id.decode(errors="replace")
+        self._timing.publish(message)

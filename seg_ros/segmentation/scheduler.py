@@ -24,12 +24,10 @@ class NewestFrames(Generic[Key, Item]):
             self._changed.notify()
         return dropped
 
-    def take(self, timeout: float) -> tuple[Key, Item] | None:
-        """The frame of the camera that has gone longest without a turn."""
+    def take(self, timeout: float, most: int = 1) -> list[tuple[Key, Item]]:
+        """The waiting frames of the cameras that have gone longest without a turn. It waits only for the first."""
         with self._changed:
-            if not self._changed.wait_for(lambda: self._waiting, timeout):
-                return None
-            camera = next(camera for camera in self._turns if camera in self._waiting)
-            self._turns.remove(camera)
-            self._turns.append(camera)
-            return camera, self._waiting.pop(camera)
+            self._changed.wait_for(lambda: self._waiting, timeout)
+            cameras = [camera for camera in self._turns if camera in self._waiting][:most]
+            self._turns.sort(key=cameras.__contains__)
+            return [(camera, self._waiting.pop(camera)) for camera in cameras]

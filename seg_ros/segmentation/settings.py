@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+from dataclasses import Field, fields
+from typing import Any
+
 from seg_core.model.folder import PRECISIONS
 from seg_core.runtime.backends.registry import BACKENDS
+from seg_core.runtime.camera_settings import CameraSettings
 from seg_ros.segmentation import transports
 from seg_ros.support.parameters import Setting
 
-# One of several cameras may have its own, such as front.rotate. These are the arguments of `Segmenter.stream`.
-STREAM_SETTINGS = {
-    "rotate": Setting(0, "The clockwise turn that makes the image upright.", limits=(0, 270), changes="unconfigured"),
-    "crop": Setting(
-        "", "x, y, width and height of the only part that is labelled.", changes="unconfigured", numbers=True
-    ),
-    "mask": Setting("", "An image of the camera's shape; its black is never labelled.", changes="unconfigured"),
-    "groups": Setting([""], "Masks to publish, such as people=pedestrian+bicyclist.", changes="unconfigured"),
-    "legend": Setting(False, "Draw the class names on the overlay.", changes="unconfigured"),
-    "blind_check": Setting(True, "Leave frames that show nothing unlabelled.", changes="unconfigured"),
+# ROS has no None and no empty list.
+EMPTY: dict[Any, Any] = {None: "", (): [""]}
+PARTICULARS: dict[str, dict[str, Any]] = {
+    "rotate": {"limits": (0, 270)},
+    "crop": {"numbers": True},
+    "steady": {"default": True},
 }
+
+
+def _parameter(field: Field[Any]) -> Setting:
+    setting = Setting(EMPTY.get(field.default, field.default), field.metadata["description"], changes="unconfigured")
+    return setting._replace(**PARTICULARS.get(field.name, {}))
+
+
+STREAM_SETTINGS = {field.name: _parameter(field) for field in fields(CameraSettings)}
+# One of several cameras may have its own, such as front.rotate.
 CAMERA_SETTINGS = {
     **STREAM_SETTINGS,
     "bit_depth": Setting(
@@ -28,7 +37,7 @@ CAMERA_SETTINGS = {
     ),
 }
 SETTINGS = {
-    "model": Setting("", "A model folder; empty for the bundled model.", changes="live"),
+    "model": Setting("", "lite, large or a model folder; empty for lite.", changes="live"),
     "backend": Setting(
         "auto", "auto takes the fastest that passes its self-check.", choices=BACKENDS, changes="unconfigured"
     ),

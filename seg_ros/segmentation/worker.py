@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from time import monotonic
 
+from seg_core.runtime.stream import FrameInFlight, submit_together
 from seg_core.support.errors import SegError
 from seg_core.support.tuning import return_free_memory
-from seg_ros.segmentation.camera import Arrival, Camera, Decoded, Submitted
+from seg_ros.segmentation.camera import Arrival, Camera, DecodedFrame
 from seg_ros.segmentation.scheduler import NewestFrames
 from seg_ros.support.parameters import Parameters
 from seg_ros.support.process import Process
 
 
 class Worker:
-    def __init__(self, process: Process, cameras: list[Camera], settings: Parameters) -> None:
+    def __init__(self, process: Process, cameras: list[Camera], settings: Parameters, batch: Callable[[], int]) -> None:
+        """`batch` says how many frames the present engine takes at once."""
+        self._batch = batch
         self._process = process
         self._settings = settings
         self.frames: NewestFrames[Camera, Arrival] = NewestFrames(cameras)
@@ -45,28 +49,33 @@ class Worker:
         with ThreadPoolExecutor(1) as publisher:
             publishing: Future[None] | None = None
             while not (self._stopping or self._process.ending):
-                if not (turn := self.frames.take(timeout=0.1)):
+                turns = self.frames.take(timeout=0.1, most=self._batch())
+                frames = {camera: frame for camera, arrival in turns if (frame := camera.decode(arrival))}
+                if not frames:
                     continue
-                camera, arrival = turn
-                if not (frame := camera.decode(arrival)):
-                    continue
-                submitted = self._submit(camera, frame)
+                in_flight = self._submit(frames)
                 if publishing:
                     publishing.result()
-                publishing = publisher.submit(self._process.guarded, partial(camera.publish, submitted))
+                publishing = publisher.submit(self._process.guarded, partial(_publish, frames, in_flight))
                 self._busy_since = None
                 self.building = None
 
-    def _submit(self, camera: Camera, frame: Decoded) -> Submitted:
-        size = frame.size
+    def _submit(self, frames: dict[Camera, DecodedFrame]) -> list[FrameInFlight]:
+        opacity, threshold = self._settings["overlay_opacity"], self._settings["confidence_threshold"]
         try:
-            if size != camera.size:
-                self.building = f"preparing the engine for {size}"
-                frame.stream.prepare(size)
-                camera.size = size
-                return_free_memory()
-                self.building = None
+            for camera, frame in frames.items():
+                if frame.size != camera.size:
+                    self.building = f"preparing the engine for {frame.size}"
+                    frame.stream.prepare(frame.size)
+                    camera.size = frame.size
+                    return_free_memory()
+                    self.building = None
             self._busy_since = monotonic()
-            return camera.submit(frame, self._settings["overlay_opacity"], self._settings["confidence_threshold"])
+            return submit_together([frame.queue(opacity, threshold) for frame in frames.values()])
         except SegError as error:
             raise SegError(f"the engine failed: {error}") from None
+
+
+def _publish(frames: dict[Camera, DecodedFrame], in_flight: list[FrameInFlight]) -> None:
+    for (camera, frame), labelled in zip(frames.items(), in_flight, strict=True):
+        camera.publish(frame, labelled.result(), batch=len(frames))

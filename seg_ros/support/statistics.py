@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ import numpy as np
 WINDOW_SECONDS = 5.0
 MOST_SAMPLES = 2000
 LONGEST_SUDDEN_LAG_SECONDS = 600.0
+RANKS = {"p50": 50, "p95": 95, "p99": 99, "max": 100}
+TOTALS = ("processing", "latency")
 
 
 class Rate:
@@ -52,6 +54,21 @@ class StampAge:
         return age
 
 
+class Distribution:
+    """Times of a run of any length, each to two significant digits."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[float] = Counter()
+
+    def add(self, ms: float) -> None:
+        self._counts[float(f"{ms:.2g}")] += 1
+
+    def __str__(self) -> str:
+        times = sorted(self._counts)
+        shares = np.cumsum([self._counts[ms] for ms in times]) / self._counts.total()
+        return ", ".join(f"{name} {times[np.searchsorted(shares, rank / 100)]:g}" for name, rank in RANKS.items())
+
+
 class Snapshot(NamedTuple):
     counts: dict[str, int]
     input_rate: float
@@ -72,6 +89,7 @@ class Statistics:
         self._last_arrival, self._last_gap = now, 0.0
         self._rejection: tuple[float, str] | None = None
         self._stages: deque[tuple[float, dict[str, float]]] = deque(maxlen=MOST_SAMPLES)
+        self._totals: dict[str, Distribution] = defaultdict(Distribution)
 
     def received(self, now: float) -> None:
         with self._lock:
@@ -97,7 +115,21 @@ class Statistics:
             self._counts["labelled"] += 1
             self._output.tick(now)
             self._stages.append((now, stage_ms))
+            for name in TOTALS:
+                if name in stage_ms:
+                    self._totals[name].add(stage_ms[name])
             return self._output.per_second(now)
+
+    def counts(self) -> dict[str, int]:
+        with self._lock:
+            return dict(self._counts)
+
+    def summary(self) -> str | None:
+        """Of the whole run, if anything arrived."""
+        with self._lock:
+            counts = ", ".join(f"{count} {name}" for name, count in self._counts.items())
+            times = [f"{name} in ms: {distribution}" for name, distribution in self._totals.items()]
+            return "; ".join([counts, *times]) if self._counts["received"] else None
 
     def snapshot(self, now: float) -> Snapshot:
         with self._lock:
@@ -107,6 +139,6 @@ class Statistics:
             counts, silent = dict(self._counts), now - self._last_arrival
         percentiles = {}
         for name in dict.fromkeys(name for stages in recent for name in stages):
-            values = np.percentile([stages[name] for stages in recent if name in stages], (50, 95, 99, 100))
-            percentiles[name] = dict(zip(("p50", "p95", "p99", "max"), values.tolist(), strict=True))
+            values = np.percentile([stages[name] for stages in recent if name in stages], list(RANKS.values()))
+            percentiles[name] = dict(zip(RANKS, values.tolist(), strict=True))
         return Snapshot(counts, *rates, silent, self._last_gap, rejection, percentiles)

@@ -2,11 +2,13 @@
 
 import fcntl
 import itertools
+import re
 import shutil
 import time
 
 import numpy as np
 import pytest
+from diagnostic_msgs.msg import DiagnosticArray
 from graph import image_message, pixels
 from sensor_msgs.msg import Image
 
@@ -89,6 +91,47 @@ def test_the_model_changes_while_running(ros, start, tmp_path):
     assert ros.set("model", str(other)).successful
     ros.until(lambda: ros.get("class_names") == ["red", "lime", "blue"])
     assert np.array_equal(pixels(ros.answer(camera, image_message(RGB, stamp_ns=3), masks)), 2 - LABELS)
+
+
+def test_a_slow_change_holds_up_no_frame_and_a_failed_one_goes_back(ros, start, tiny_model, tmp_path):
+    ros.environment["XDG_CACHE_HOME"] = str(cache_folder().parents[1])
+    other = write_tiny_model(tmp_path / "other", [("Neg", ["_"], {})])
+    (slow_plan,) = cache_folder().glob("*.plan")
+    first = shutil.copytree(tiny_model, tmp_path / "first")
+    start(model=str(first), steady=False)
+    masks, camera = ros.collect(Image, "segmentation/labels"), ros.camera()
+    ros.answer(camera, image_message(RGB), masks)
+    shutil.rmtree(first)
+    with slow_plan.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert ros.set("model", str(other)).successful
+        ros.status(lambda status, _: "preparing the new model" in status.message, live(camera))
+        wide, labels = stripes(192, 64)
+        assert (pixels(ros.answer(camera, image_message(wide, stamp_ns=2), masks)) == labels).mean() > 0.97
+    ros.until(lambda: pixels(masks[-1])[0, 0] != 0, live(camera))
+
+    damaged = shutil.copytree(tiny_model, tmp_path / "damaged")
+    (damaged / "fp32.onnx").write_bytes(b"junk")
+    assert ros.set("model", str(damaged)).successful
+    ros.status(lambda status, _: "kept the earlier model" in status.message, live(camera))
+    assert ros.get("model") == str(other)
+
+
+def test_each_frame_has_its_timing_and_the_run_its_summary(ros, start, tmp_path):
+    (tmp_path / "classes.yaml").write_text("- blue\n- red\n")
+    node = start(label_set=str(tmp_path / "classes.yaml"))
+    timings, masks = ros.collect(DiagnosticArray, "segmentation/timing"), ros.collect(Image, "segmentation/labels")
+    camera, frame = ros.camera(), image_message(RGB, stamp_ns=time.time_ns())
+    assert np.array_equal(pixels(ros.answer(camera, frame, masks)), np.uint8([1, 255, 0])[LABELS])
+    assert ros.get("class_names") == ["blue", "red"]
+    frame = image_message(RGB, stamp_ns=time.time_ns())
+    timing = ros.answer(camera, frame, timings)
+    values = {pair.key: float(pair.value) for pair in timing.status[0].values}
+    stages = [f"{stage}_ms" for stage in ("waiting", "decode", "resize", "network", "steady", "masks", "publish")]
+    assert timing.header == frame.header and list(values)[: len(stages)] == stages
+    assert 0 < sum(values[stage] for stage in stages) <= values["processing_ms"] and values["labelled"] >= 2
+    node.terminate()
+    assert node.wait(60) == 0 and re.search(r"camera: \d+ received.*processing in ms: p50", node.log)
 
 
 def test_waiting_for_anothers_build_is_no_hang(ros, start, tiny_model):

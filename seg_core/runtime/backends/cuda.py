@@ -6,13 +6,15 @@ import ctypes
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 from cuda.bindings import driver
 
-from seg_core.runtime.backends.device_engine import OUT_OF_MEMORY, no_garbage_collection
+from seg_core.runtime.backends.gpus import no_garbage_collection
+from seg_core.runtime.backends.interface import OUT_OF_MEMORY
 from seg_core.support.errors import SegError, first_line
 
 CAUSES = {
@@ -75,8 +77,20 @@ def open_device(index: int) -> Device:
     return Device(index)
 
 
-class Stream:
-    """Use it while its device is active. Its memory and its graph are freed with it."""
+@dataclass(frozen=True)
+class DeviceFloats:
+    """Device memory in the form that Numba takes."""
+
+    address: int
+    count: int
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return {"version": 3, "shape": (self.count,), "typestr": "<f4", "data": (self.address, False), "strides": None}
+
+
+class CudaStream:
+    """Use it while its device is active. Its memory and its graphs are freed with it."""
 
     def __init__(self, device: Device) -> None:
         self._device = device

@@ -1,8 +1,11 @@
-"""Finding NVIDIA GPUs without importing torch, which costs seconds and hundreds of megabytes."""
+"""What every GPU backend needs, without importing torch, which costs seconds and hundreds of megabytes."""
 
 from __future__ import annotations
 
 import ctypes
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from seg_core.support.errors import SegError
@@ -36,3 +39,15 @@ def has_nvidia_hardware(root: Path = Path("/")) -> bool:
         and (device / "class").read_text().startswith(DISPLAY_CONTROLLER)
         for device in root.glob("sys/bus/pci/devices/*")
     )
+
+
+@contextmanager
+def no_garbage_collection() -> Iterator[None]:
+    """One that freed a CUDA object in the middle of a graph's capture would spoil it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

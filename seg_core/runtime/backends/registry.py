@@ -2,46 +2,36 @@
 
 from __future__ import annotations
 
+import importlib.util
 import platform
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, TypeVar
 
 from seg_core.media.sizes import Size
 from seg_core.model.folder import FOREIGN_NETWORK, PRECISIONS, Model
-from seg_core.runtime.backends.engine import Backend, Engine, Scorer
 from seg_core.runtime.backends.gpus import gpu_names
-from seg_core.runtime.view import View
+from seg_core.runtime.backends.interface import Backend, NetworkFactory, Report, Scorer
 from seg_core.support.errors import SegError
 
 NO_GPU = "the GPU backends"
 
-Report = Callable[[str], None]
+Opened = TypeVar("Opened")
 
 
-class OnCpu(NamedTuple):
-    """Gives logits, of which NumPy draws new images. `scorer` takes None for any input size."""
-
-    precisions: tuple[str, ...]
-    file: Callable[[Model, str], Path]
-    scorer: Callable[[Model, Backend, Size | None], Scorer]
-
-
-class OnGpu(NamedTuple):
-    """Runs whole frames of one view, and lends its own buffers. `probe` raises where `engine` is sure to."""
+@dataclass(frozen=True)
+class Entry(Generic[Opened]):
+    """`open` gets the content of `file`, and never reads the model's folder."""
 
     precisions: tuple[str, ...]
     file: Callable[[Model, str], Path]
-    probe: Callable[[Model, Backend], None]
-    engine: Callable[[Model, Backend, View, Size, Report], Engine]
-
-
-class Entry(NamedTuple):
-    on_gpu: OnGpu | None = None
-    on_cpu: OnCpu | None = None
+    open: Callable[[Model, bytes, Backend, Report], Opened]
 
 
 def _weights(model: Model, precision: str) -> Path:
+    if model.info.network == FOREIGN_NETWORK:
+        raise SegError(f"{model.folder} was imported from ONNX and has no torch weights")
     return model.weights_path
 
 
@@ -50,44 +40,31 @@ def _openvino_file(model: Model, precision: str) -> Path:
     return model.onnx_path("int8" if precision == "int8" else "fp32")
 
 
-def _openvino_scorer(model: Model, backend: Backend, size: Size | None) -> Scorer:
-    from seg_core.runtime.backends.openvino_engine import OpenVinoEngine
+def _open_openvino(model: Model, onnx: bytes, backend: Backend, report: Report) -> Scorer:
+    from seg_core.runtime.backends.openvino_engine import OpenVinoScorer
 
-    onnx = model.read_graph(_openvino_file(model, backend.precision).stem)
-    return OpenVinoEngine(model, size, onnx, cached=True, half=backend.precision == "fp16")
+    return OpenVinoScorer(model, onnx, half=backend.precision == "fp16")
 
 
-def _torch_scorer(model: Model, backend: Backend, size: Size | None) -> Scorer:
+def _open_torch_on_cpu(model: Model, weights: bytes, backend: Backend, report: Report) -> Scorer:
     from seg_core.runtime.backends.torch_engine import TorchScorer
 
-    return TorchScorer(model)
+    return TorchScorer(model, weights)
 
 
-def _torch_probe(model: Model, backend: Backend) -> None:
-    from seg_core.runtime.backends.torch_engine import check_torch
+def _open_torch(model: Model, weights: bytes, backend: Backend, report: Report) -> NetworkFactory:
+    from seg_core.runtime.backends.torch_engine import torch_networks
 
-    check_torch(model, backend.gpu)
-
-
-def _torch_engine(model: Model, backend: Backend, view: View, logits_size: Size, report: Report) -> Engine:
-    from seg_core.runtime.backends.torch_engine import TorchEngine
-
-    return TorchEngine(model, backend.precision, backend.gpu, view, logits_size)
+    return torch_networks(model, weights, backend)
 
 
-def _tensorrt_probe(model: Model, backend: Backend) -> None:
+def _open_tensorrt(model: Model, onnx: bytes, backend: Backend, report: Report) -> NetworkFactory:
     from seg_core.runtime.backends.tensorrt_api import installed_flavour
 
     installed_flavour()  # First, so that its absence is not reported as that of a library which it needs.
-    from seg_core.runtime.backends.tensorrt_engine import check_tensorrt
+    from seg_core.runtime.backends.tensorrt_engine import tensorrt_networks
 
-    check_tensorrt(model, backend.precision, backend.gpu or 0)
-
-
-def _tensorrt_engine(model: Model, backend: Backend, view: View, logits_size: Size, report: Report) -> Engine:
-    from seg_core.runtime.backends.tensorrt_engine import TensorRtEngine
-
-    return TensorRtEngine(model, backend.precision, backend.gpu or 0, view, logits_size, report)
+    return tensorrt_networks(model, onnx, backend, report)
 
 
 def openvino_precisions(machine: str) -> tuple[str, ...]:
@@ -95,51 +72,58 @@ def openvino_precisions(machine: str) -> tuple[str, ...]:
     return ("fp16", "fp32", "int8") if machine in ("aarch64", "arm64") else ("int8", "fp32")
 
 
-REGISTRY = {
-    "tensorrt": Entry(on_gpu=OnGpu(("fp16", "fp32", "int8"), Model.onnx_path, _tensorrt_probe, _tensorrt_engine)),
-    "openvino": Entry(on_cpu=OnCpu(openvino_precisions(platform.machine()), _openvino_file, _openvino_scorer)),
-    "torch": Entry(
-        on_gpu=OnGpu(("fp16", "fp32"), _weights, _torch_probe, _torch_engine),
-        on_cpu=OnCpu(("fp32",), _weights, _torch_scorer),
-    ),
+ON_GPU: dict[str, Entry[NetworkFactory]] = {
+    "tensorrt": Entry(("fp16", "fp32", "int8"), Model.onnx_path, _open_tensorrt),
+    "torch": Entry(("fp16", "fp32"), _weights, _open_torch),
 }
-BACKENDS = ("auto", *REGISTRY)
+ON_CPU: dict[str, Entry[Scorer]] = {
+    "openvino": Entry(openvino_precisions(platform.machine()), _openvino_file, _open_openvino),
+    "torch": Entry(("fp32",), _weights, _open_torch_on_cpu),
+}
+BACKENDS = ("auto", *dict.fromkeys([*ON_GPU, *ON_CPU]))
 
 
-def way_of(backend: Backend) -> OnCpu | OnGpu:
-    entry = REGISTRY[backend.name]
-    way = entry.on_cpu if backend.gpu is None else entry.on_gpu
-    assert way is not None
-    return way
-
-
-def exact_scorer(model: Model, size: Size | None, from_weights: bool = False) -> Scorer:
-    """FP32 on the CPU: from the folder's graph where it has one, and otherwise from the weights."""
+def exact_backend(model: Model, from_weights: bool = False) -> Backend:
+    """FP32 on the CPU: OpenVINO on the folder's graph where there are both, and otherwise torch."""
     has_weights = model.info.network != FOREIGN_NETWORK
-    if has_weights and (from_weights or not model.onnx_path("fp32").is_file()):
-        return _torch_scorer(model, Backend("torch", "fp32", None), size)
-    return _openvino_scorer(model, Backend("openvino", "fp32", None), size)
+    can_run_graph = model.onnx_path("fp32").is_file() and importlib.util.find_spec("openvino")
+    return Backend("torch" if has_weights and (from_weights or not can_run_graph) else "openvino", "fp32", None)
+
+
+def exact_scorer(model: Model, size: Size | None = None, from_weights: bool = False) -> Scorer:
+    """For a folder that is being made or looked into; its files are read unchecked."""
+    backend = exact_backend(model, from_weights)
+    entry = ON_CPU[backend.name]
+    path = entry.file(model, backend.precision)
+    if not path.is_file():
+        raise missing_file(model, path)
+    scorer = entry.open(model, path.read_bytes(), backend, print)
+    if size:
+        scorer.prepare(size)
+    return scorer
+
+
+def missing_file(model: Model, path: Path) -> SegError:
+    remedy = f"; {model.how_to_make(path.stem)}" if path.suffix == ".onnx" else ""
+    return SegError(f"{model.folder} has no {path.name}{remedy}")
 
 
 def _all_backends(gpu: int | None) -> list[Backend]:
     """Fastest first: a precision is tried in every GPU backend before the next one is."""
     ranked = [
         (rank, Backend(name, precision, gpu))
-        for name, entry in REGISTRY.items()
-        if entry.on_gpu and gpu is not None
-        for rank, precision in enumerate(entry.on_gpu.precisions)
+        for name, entry in ON_GPU.items()
+        if gpu is not None
+        for rank, precision in enumerate(entry.precisions)
     ]
     on_gpu = [backend for _, backend in sorted(ranked, key=lambda pair: pair[0])]
-    on_cpu = [
-        Backend(name, precision, None)
-        for name, entry in REGISTRY.items()
-        if entry.on_cpu
-        for precision in entry.on_cpu.precisions
-    ]
+    on_cpu = [Backend(name, precision, None) for name, entry in ON_CPU.items() for precision in entry.precisions]
     return on_gpu + on_cpu
 
 
-def candidates(model: Model, name: str, precision: str, gpu: int) -> tuple[list[Backend], dict[str, str]]:
+def candidates(
+    model: Model, name: str, precision: str, gpu: int, int8_harm: str | None = None
+) -> tuple[list[Backend], dict[str, str]]:
     """The backends to try in turn (one, if it is asked for by name), and why others are out of the question."""
     if name not in BACKENDS:
         raise SegError(f"unknown backend '{name}'; choose from {', '.join(BACKENDS)}")
@@ -147,22 +131,25 @@ def candidates(model: Model, name: str, precision: str, gpu: int) -> tuple[list[
         raise SegError(f"unknown precision '{precision}'; choose from auto, {', '.join(PRECISIONS)}")
     gpus = []
     passed_over = {}
-    if name == "auto" or REGISTRY[name].on_gpu:
+    if name == "auto" or name in ON_GPU:
         try:
             gpus = gpu_names()
         except SegError as error:
-            if name != "auto" and not REGISTRY[name].on_cpu:
+            if name == "auto":
+                passed_over[NO_GPU] = str(error)
+            elif name not in ON_CPU:
                 raise SegError(f"{name} needs a GPU, and {error}") from None
-            passed_over[NO_GPU] = str(error)
         if not 0 <= gpu < max(len(gpus), 1):
             raise SegError(f"there is no GPU {gpu}; this machine has {len(gpus)}, counted from 0")
     found = _all_backends(gpu if gpus else None)
     if precision != "auto":
         found = [backend for backend in found if backend.precision == precision]
-    elif not model.onnx_path("int8").exists():
+    elif int8_harm or not model.onnx_path("int8").exists():
         found = [backend for backend in found if backend.precision != "int8"]
+        if int8_harm:
+            passed_over["int8"] = int8_harm
     if name != "auto":
         found = [backend for backend in found if backend.name == name][:1]
     if not found:
         raise SegError(f"backend {name} has no {precision} engine on this machine")
-    return found, passed_over if name == "auto" else {}
+    return found, passed_over

@@ -29,7 +29,8 @@ class TensorRT:
         except (ImportError, OSError) as error:
             raise SegError(f"{flavour} does not load ({first_line(error)}); `seg doctor` names the cure") from None
         self.flavour, self.version = flavour, str(self.api.__version__)
-        if flavour == "tensorrt" and tuple(map(int, self.version.split(".")[:2])) < OLDEST_VERSION:
+        self.is_rtx = flavour == "tensorrt_rtx"
+        if not self.is_rtx and tuple(map(int, self.version.split(".")[:2])) < OLDEST_VERSION:
             raise SegError(f"TensorRT {self.version} is too old; 10.3 or newer is needed")
         errors: list[str] = []
         api = self.api
@@ -53,8 +54,11 @@ class TensorRT:
             raise SegError(f"TensorRT failed {doing}: {self._errors[0] if self._errors else 'it gave no reason'}")
         return result
 
-    def build(self, onnx: bytes) -> bytes:
-        """A plan for a graph of fixed sizes. The network is strongly typed, so the ONNX sets the precision."""
+    def build(self, onnx: bytes, batch: int = 1, capability: str | None = None) -> bytes:
+        """A plan for a graph whose sizes are fixed, but for a batch of 1 to `batch`. The ONNX sets the precision.
+
+        TensorRT-RTX builds for Ampere and later, or else for a `capability` such as SM75 or CURRENT.
+        """
         api = self.api
         builder = self.call("to start", api.Builder, self.logger)
         strongly_typed = 1 << int(api.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
@@ -65,8 +69,17 @@ class TensorRT:
             raise SegError("the ONNX is empty, or no ONNX at all")
         config = self.call("to create a configuration", builder.create_builder_config)
         config.set_memory_pool_limit(api.MemoryPoolType.WORKSPACE, WORKSPACE_BYTES)
-        if self.flavour == "tensorrt_rtx":
+        if batch > 1:
+            image = network.get_input(0)
+            single, full = ((count, *tuple(image.shape)[1:]) for count in (1, batch))
+            profile = builder.create_optimization_profile()
+            profile.set_shape(image.name, single, full, full)
+            config.add_optimization_profile(profile)
+        if self.is_rtx:
             config.set_flag(api.BuilderFlag.REQUIRE_USER_ALLOCATION)  # Or it cannot join a CUDA graph.
+        if self.is_rtx and capability:
+            config.num_compute_capabilities = 1
+            self.call("to aim at the GPU", config.set_compute_capability, getattr(api.ComputeCapability, capability), 0)
         return bytes(self.call("to build the engine", builder.build_serialized_network, network, config))
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,10 +15,8 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from seg_core.media.sizes import Size
 from seg_core.model.folder import Model
 from seg_core.networks.weights import load_network
-from seg_core.runtime.backends.device_engine import OUT_OF_MEMORY, WARM_UP_RUNS, DeviceEngine, no_garbage_collection
-from seg_core.runtime.graph.torch_operations import TorchOperations
-from seg_core.runtime.graph.whole_frame import WholeFrame
-from seg_core.runtime.view import View
+from seg_core.runtime.backends.gpus import no_garbage_collection
+from seg_core.runtime.backends.interface import OUT_OF_MEMORY, WARM_UP_RUNS, Backend, NetworkFactory
 from seg_core.support.errors import SegError, first_line
 
 
@@ -34,11 +34,6 @@ def torch_device(gpu: int | None) -> torch.device:
     if gpu is not None and not torch.cuda.is_available():
         raise SegError(f"torch {torch.__version__} cannot use the GPU; `seg doctor` names a build that can")
     return torch.device("cpu") if gpu is None else torch.device("cuda", gpu)
-
-
-def check_torch(model: Model, gpu: int | None) -> None:
-    torch_device(gpu)
-    load_network(model)
 
 
 def fold_batch_norm(network: nn.Module) -> None:
@@ -64,76 +59,98 @@ def fold_batch_norm(network: nn.Module) -> None:
             network.set_submodule(names[norm], getattr(norm, "act", nn.Identity()))
 
 
-def _folded_network(model: Model, device: torch.device, dtype: torch.dtype) -> nn.Module:
-    network = load_network(model)
+def _folded_network(model: Model, weights: bytes, device: torch.device, dtype: torch.dtype) -> nn.Module:
+    network = load_network(model, weights)
     fold_batch_norm(network)
     return network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 class TorchScorer:
-    def __init__(self, model: Model) -> None:
-        self._network = _folded_network(model, torch.device("cpu"), torch.float32)
+    def __init__(self, model: Model, weights: bytes) -> None:
+        self._network = _folded_network(model, weights, torch.device("cpu"), torch.float32)
         self._normalisation = model.normalisation
+
+    def prepare(self, size: Size) -> None:
+        """Eager torch compiles nothing."""
 
     def logits(self, rgb: np.ndarray) -> np.ndarray:
         with device_errors(), torch.no_grad():
             batch = torch.from_numpy(self._normalisation.batch(rgb)).contiguous(memory_format=torch.channels_last)
-            return self._network(batch)[0].permute(1, 2, 0).contiguous().numpy()
+            return self._network(batch)[0].contiguous().numpy().transpose(1, 2, 0)
 
 
-class TorchEngine(DeviceEngine):
-    """A whole frame in one CUDA graph. Without a `gpu` the same code runs on torch's CPU device, with no graph."""
+def torch_networks(model: Model, weights: bytes, backend: Backend) -> NetworkFactory:
+    device = torch_device(backend.gpu)
+    dtype = torch.float16 if backend.precision == "fp16" else torch.float32
+    with device_errors():
+        return partial(TorchNetwork, _folded_network(model, weights, device, dtype), device, dtype)
 
-    def __init__(self, model: Model, precision: str, gpu: int | None, view: View, logits_size: Size) -> None:
-        self._device = torch_device(gpu)
-        self._dtype = torch.float16 if precision == "fp16" else torch.float32
-        self._graph: torch.cuda.CUDAGraph | None = None
-        with device_errors():
-            self._stream = None if gpu is None else torch.cuda.Stream(self._device)
+
+class TorchNetwork:
+    """A CUDA graph for each size of batch. On torch's CPU device the same code runs with no graph."""
+
+    def __init__(self, network: nn.Module, device: torch.device, dtype: torch.dtype, size: Size, batch: int) -> None:
+        self._network = network
+        self._device = device
+        self._dtype = dtype
+        self._graphs: dict[int, torch.cuda.CUDAGraph] = {}
+        self._stream: torch.cuda.Stream | None = None
+        if device.type == "cuda":
+            with device_errors():
+                self._stream = torch.cuda.Stream(device)
+                self._stream.wait_stream(torch.cuda.current_stream(device))  # Which the weights came by.
+        self.stream_handle = self._stream.cuda_stream if self._stream else None
         with self._active():
-            super().__init__(view, logits_size, len(model.score_names))
-            self._network = _folded_network(model, self._device, self._dtype)
-            self._frame = WholeFrame(TorchOperations(self._device), model, view, logits_size)
-            self._uploaded = {name: torch.from_numpy(array).to(self._device) for name, array in self.inputs.items()}
-            if self._stream is not None:
-                self._capture(self._stream)
+            self._images = torch.zeros(batch, 3, size.height, size.width, device=device)
+            _, classes, rows, columns = self._forward(1).shape
+            self._logits = torch.zeros(batch, classes, rows, columns, device=device)
+            self._on_host = torch.zeros(self._logits.shape, pin_memory=self._stream is not None)
+            if self._stream:
+                self._capture(self._stream, batch)
+        self.logits_size = Size(columns, rows)
+        self.inputs = self._slots(self._images)
+        self.outputs = self._slots(self._logits)
 
-    def _capture(self, stream: torch.cuda.Stream) -> None:
-        for _ in range(WARM_UP_RUNS):
-            self._compute()
-        stream.synchronize()
-        self._graph = torch.cuda.CUDAGraph()
-        with no_garbage_collection(), torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
-            self._compute()
+    def write(self, images: np.ndarray) -> None:
+        with self._active():
+            self._images[: len(images)].copy_(torch.from_numpy(images))
 
-    def _logits(self, batch: Tensor) -> Tensor:
+    def enqueue(self, count: int) -> None:
+        with self._active():
+            if self._graphs:
+                self._graphs[count].replay()
+            else:
+                self._compute(count)
+
+    def read(self, count: int) -> np.ndarray:
+        with self._active():
+            return self._on_host[:count].copy_(self._logits[:count]).numpy().copy()
+
+    def _slots(self, batch: Tensor) -> list[Any]:
+        return [slot if self._stream else slot.numpy() for slot in batch.flatten(1)]
+
+    def _capture(self, stream: torch.cuda.Stream, batch: int) -> None:
+        # The graphs never run at once and leave their results outside, so they can share their memory.
+        pool = torch.cuda.graph_pool_handle()
+        for count in range(batch, 0, -1):
+            for _ in range(WARM_UP_RUNS):
+                self._compute(count)
+            stream.synchronize()
+            graph = self._graphs[count] = torch.cuda.CUDAGraph()
+            with no_garbage_collection(), torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
+                self._compute(count)
+
+    def _forward(self, count: int) -> Tensor:
         with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-            return self._network(batch.to(self._dtype, memory_format=torch.channels_last)).float().contiguous()
+            return self._network(self._images[:count].to(self._dtype, memory_format=torch.channels_last))
 
-    def _compute(self) -> None:
-        given = self._uploaded
-        outputs = self._frame.outputs(given["frame"][None], given["opacity"], given["threshold"], self._logits)
-        self._outputs = {name: output.contiguous() for name, output in outputs.items()}
-
-    def _pinned_bytes(self, count: int) -> np.ndarray:
-        return torch.empty(count, dtype=torch.uint8, pin_memory=self._stream is not None).numpy()
+    def _compute(self, count: int) -> None:
+        self._logits[:count].copy_(self._forward(count))
 
     @contextmanager
     def _active(self) -> Iterator[None]:
         with device_errors(), torch.no_grad(), ExitStack() as on_device:
-            if self._stream is not None:
+            if self._stream:
                 on_device.enter_context(torch.cuda.device(self._device))
                 on_device.enter_context(torch.cuda.stream(self._stream))
             yield
-
-    def _run(self, downloads: dict[str, np.ndarray]) -> None:
-        for name, source in self.inputs.items():
-            self._uploaded[name].copy_(torch.from_numpy(source), non_blocking=True)
-        if self._graph is None:
-            self._compute()
-        else:
-            self._graph.replay()
-        for name, target in downloads.items():
-            torch.from_numpy(target).copy_(self._outputs[name].view(target.shape), non_blocking=True)
-        if self._stream is not None:
-            self._stream.synchronize()

@@ -1,1 +1,1 @@
-"""A whole frame as one graph, for the GPU backends and for export."""
+"""ONNX graphs."""

@@ -5,10 +5,12 @@ from __future__ import annotations
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
 from seg_core.media.sizes import Size
 from seg_core.support.errors import SegError
+
+MEANS = ("ReduceMean", "GlobalAveragePool")
 
 
 def parse_onnx(data: bytes, origin: object) -> onnx.ModelProto:
@@ -24,6 +26,34 @@ def parse_onnx(data: bytes, origin: object) -> onnx.ModelProto:
 def with_fixed_size(graph: onnx.ModelProto, size: Size) -> onnx.ModelProto:
     for dimension, length in zip(graph.graph.input[0].type.tensor_type.shape.dim, (1, 3, *size[::-1]), strict=True):
         dimension.dim_value = length
+    return graph
+
+
+def with_free_batch(graph: onnx.ModelProto) -> onnx.ModelProto:
+    for tensor in (graph.graph.input[0], graph.graph.output[0]):
+        for dimension in tensor.type.tensor_type.shape.dim[:1]:
+            dimension.dim_param = "batch"
+    return graph
+
+
+def for_tensorrt(graph: onnx.ModelProto, size: Size, batch: int = 1) -> onnx.ModelProto:
+    """The network alone, at one size."""
+    graph = with_fixed_size(with_signed_activations(with_fp32_means(graph)), size)
+    return with_free_batch(graph) if batch > 1 else graph
+
+
+def with_fp32_means(graph: onnx.ModelProto) -> onnx.ModelProto:
+    """The sum behind a mean over a large frame is past FP16's range. It goes by the types that the graph states."""
+    half, full = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
+    halves = {value.name for value in graph.graph.value_info if value.type.tensor_type.elem_type == half}
+    nodes = graph.graph.node
+    for place in reversed(range(len(nodes))):
+        mean = nodes[place]
+        if mean.op_type in MEANS and mean.input[0] in halves:
+            source, result = mean.input[0], mean.output[0]
+            mean.input[0], mean.output[0] = f"{result}/fp32_input", f"{result}/fp32"
+            nodes.insert(place + 1, helper.make_node("Cast", [f"{result}/fp32"], [result], to=half))
+            nodes.insert(place, helper.make_node("Cast", [source], [f"{result}/fp32_input"], to=full))
     return graph
 
 

@@ -14,9 +14,10 @@ from seg_core.media.sizes import Size
 from seg_core.runtime.sampling import Sampling
 
 CLEARLY_ABOVE = 1e-5
+OWN_IDS = np.arange(256, dtype=np.uint8)
 
 
-def _argmax(scores: np.ndarray) -> np.ndarray:
+def top_class(scores: np.ndarray) -> np.ndarray:
     """Over the classes of (classes, places), in a sixth of the time of NumPy's own."""
     last = len(scores) - 1
     backwards = np.arange(last, -1, -1, dtype=np.uint8)[:, None]
@@ -82,13 +83,13 @@ def _painted(
     return np.repeat(classes, np.diff(np.maximum.accumulate(starts))).reshape(size.height, size.width)
 
 
-def enlarged_argmax(logits: np.ndarray, across: Sampling, down: Sampling) -> np.ndarray:
-    """Class ids for each pixel, from logits shaped (rows, columns, classes)."""
+def enlarged_argmax(logits: np.ndarray, across: Sampling, down: Sampling, ids: np.ndarray = OWN_IDS) -> np.ndarray:
+    """Class ids for each pixel, from logits shaped (rows, columns, classes). `ids` has the id of each class."""
     rows, columns, classes = logits.shape
-    cells = np.ascontiguousarray(logits.reshape(-1, classes).T)
-    coarse = _argmax(cells).reshape(rows, columns)
+    cells = np.ascontiguousarray(logits.transpose(2, 0, 1)).reshape(classes, -1)
+    coarse = top_class(cells).reshape(rows, columns)
     if (across, down) == ((columns, 1, 0), (rows, 1, 0)):
-        return coarse
+        return ids[coarse]
     above, below, weight = down.neighbours(rows)
     rises = np.zeros_like(cells)
     np.subtract(cells[:, columns:], cells[:, :-columns], out=rises[:, :-columns])
@@ -105,7 +106,7 @@ def enlarged_argmax(logits: np.ndarray, across: Sampling, down: Sampling) -> np.
 
     knots = coarse[above].ravel()
     contested = np.flatnonzero(knots != coarse[below].ravel())
-    knots[contested] = _argmax(scores_at(contested))
+    knots[contested] = top_class(scores_at(contested))
 
     differs_from_next = knots[:-1] != knots[1:]
     differs_from_next[columns - 1 :: columns] = False
@@ -115,7 +116,7 @@ def enlarged_argmax(logits: np.ndarray, across: Sampling, down: Sampling) -> np.
     row = left // columns
     first_pixel = np.ceil((left - row * columns + places - across.offset) / across.scale)
     first_pixel = first_pixel.clip(0, across.pixels).astype(np.intp)
-    return _painted(Size(across.pixels, down.pixels), knots[::columns], row, first_pixel, winners)
+    return _painted(Size(across.pixels, down.pixels), ids[knots[::columns]], row, first_pixel, ids[winners])
 
 
 def enlarged_logits(logits: np.ndarray, size: Size, align_corners: bool) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The pixels before and after a network on a GPU."""
