@@ -111,7 +111,7 @@ def test_no_result_of_an_earlier_run_is_left_among_the_new(seg, predict, tmp_pat
         seg(*predict(write_video(tmp_path / "a.mp4", 3), "--bag", "--overwrite"))
     seg(*predict(tmp_path / "a.png", "--overwrite"))
     names = {str(path.relative_to(tmp_path / "out")) for path in tmp_path.glob("out/**/[!.]*")}
-    assert names == {"labels", "labels/a.png", "overlays", "overlays/a.jpg"}
+    assert names == {"labels", "labels/a.png", "overlays", "overlays/a.jpg", "frames.csv"}
 
 
 @pytest.mark.parametrize(("more", "full"), [((), "overlay.mp4"), (("--bag",), "bag")])

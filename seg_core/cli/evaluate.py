@@ -37,7 +37,7 @@ Class sets:
 @click.option("--split", default="val", help="train, val, test, all, or one of the data's own; join several with +.")
 @click.option("--layout", default="auto", help="One of the layouts below, where it is not recognised.")
 @click.option("--classes", help="A class file, or one of the class sets below.  [default: the data's own]")
-@click.option("--map", "renames", nargs=2, multiple=True, metavar="FROM TO", help="Score class FROM as TO or ignore.")
+@click.option("--map", "renames", nargs=2, multiple=True, metavar="FROM TO", help="Score each FROM as TO or ignore.")
 @click.option("--multi-scale", is_flag=True, help="Sum over scales 0.5, 0.75, 1 and 1.25, as the SANet paper does.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @click.option("--report", type=options.PATH, help="A folder for the confusion matrix and the worst frames.")

@@ -1,89 +1,172 @@
 from __future__ import annotations
 
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from seg_core.cli import options
 from seg_core.cli.stream_options import stream_options, take
 from seg_core.support.errors import SegError
+from seg_core.support.stopping import StopRequest
 
+if TYPE_CHECKING:
+    from seg_core.prediction.jobs import DriveJob, DriveOutcome
+    from seg_core.prediction.records import CameraRecord
+    from seg_core.prediction.run import Run
+
+OUTPUTS = ("labels", "overlay", "groups")
 EXAMPLES = """\b
 Examples:
   seg predict drive.mp4 --out labelled
   seg predict my_bag --topic /front/image_raw --start 1:30 --end 2:00 --every 5 --bag --out labelled
+  seg predict week --outputs none --out results && seg report results --find pedestrian+bicyclist
 """
 
 
+def _parse_outputs(_: click.Context, __: click.Parameter, text: str) -> frozenset[str]:
+    names = frozenset(name.strip() for name in text.split(","))
+    if names != {"none"} and not names.issubset(OUTPUTS):
+        raise click.BadParameter(f"give some of {','.join(OUTPUTS)} with commas between, or none")
+    return names - {"none"}
+
+
 @click.command("predict", epilog=EXAMPLES)
-@click.argument("source", type=options.PATH)
-@click.option("--out", required=True, type=options.PATH, help="The folder for labels and overlays.")
-@click.option("--topic", help="The image topic, in a bag with several.")
+@click.argument("sources", nargs=-1, required=True, type=options.PATH, metavar="SOURCE...")
+@click.option("--out", required=True, type=options.PATH, help="The folder for the results.")
+@click.option("--topic", "topics", multiple=True, help="A bag's image topic or a video's track number; once for each.")
 @click.option("--recursive", is_flag=True, help="Also take the images in sub-folders.")
 @click.option("--every", default=1, type=click.IntRange(1), metavar="N", help="Label one frame in N.")
 @click.option("--start", metavar="PLACE", help="Where to begin: a frame number, or a time such as 12.5s or 1:30.")
 @click.option("--end", metavar="PLACE", help="The first frame or time that is left out.")
 @click.option("--bit-depth", type=click.IntRange(8, 16), help="Of 16-bit frames.  [default: found from them]")
+@click.option("--outputs", default=",".join(OUTPUTS), callback=_parse_outputs, help="The pictures to write, or none.")
 @click.option("--bag", is_flag=True, help="Also write OUT/bag: a ROS 2 bag with the source's stamps and calibration.")
 @click.option("--opacity", default=0.5, type=options.SHARE, help="How strongly the overlay shows the class colours.")
 @click.option("--threshold", default=0.0, type=options.SHARE, help="Less confident pixels get class 255.")
+@click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, whose workers then label the drives.")
 @stream_options
 @options.overwrite
 @options.engine_options
 def command(
-    source: Path,
+    sources: tuple[Path, ...],
     out: Path,
-    topic: str | None,
+    topics: tuple[str, ...],
     recursive: bool,
     every: int,
     start: str | None,
     end: str | None,
     bit_depth: int | None,
+    outputs: frozenset[str],
     bag: bool,
     opacity: float,
     threshold: float,
+    cluster: str | None,
     overwrite: bool,
     **engine: Any,
 ) -> None:
-    """Label every frame of an image, folder, video or bag."""
+    """Label every frame of images, videos, bags and folders of them. Run it again to resume."""
     from seg_core.media.bit_depth import AUTOMATIC
-    from seg_core.media.opening import open_source
-    from seg_core.prediction.outputs import ALL_RESULTS, result_folder
-    from seg_core.prediction.predict import Prediction, check_names
+    from seg_core.media.source import name_a_few
+    from seg_core.prediction.drives import DriveSearch
+    from seg_core.prediction.outputs import ALL_RESULTS
+    from seg_core.prediction.run import Run
     from seg_core.prediction.selection import Selection, parse_place
+    from seg_core.prediction.settings import PredictionSettings
 
     selection = Selection(every)
     if start:
         selection = selection._replace(start=parse_place(start))
     if end:
         selection = selection._replace(end=parse_place(end))
-    places = [out / name for name in ALL_RESULTS]
-    frames = open_source(source, topic, bit_depth=bit_depth or AUTOMATIC, recursive=recursive, leave_out=places)
-    if any(source.expanduser().resolve().is_relative_to(place.resolve()) for place in places):
-        raise SegError(f"the results would replace the source {source}; choose another --out")
     camera = take(engine)
-    results = result_folder(out, frames, bool(camera["groups"]), bag, overwrite)
-    check_names(frames)
-    segmenter = options.open_segmenter(engine)
-    prediction = Prediction(
-        stream=segmenter.stream(**camera),
-        class_names=segmenter.model.class_names,
-        source=frames,
-        selection=selection,
-        results=results,
-        opacity=opacity,
-        threshold=threshold,
-        to_bag=bag,
+    topics = tuple(dict.fromkeys(topic if topic.isdigit() else "/" + topic.strip("/") for topic in topics if topic))
+    settings = PredictionSettings(
+        engine, camera, topics, selection, outputs, bag, opacity, threshold, bit_depth or AUTOMATIC
     )
-    prediction.run()
-    for remark in frames.findings.remarks:
-        options.say(remark)
-    if prediction.blind:
-        causes = "; ".join(f"{count}: {cause}" for cause, count in prediction.blind.most_common())
-        options.say(f"{prediction.blind.total()} frame(s) were blind, and are left as class 255 ({causes})")
-    if prediction.stop.signal:
-        options.say(f"Stopped after {prediction.labelled} frame(s), which are in {out}")
-        raise click.exceptions.Exit(128 + prediction.stop.signal)
-    prediction.raise_problems()
-    click.echo(f"Labelled {prediction.labelled} frame(s) into {out} with {segmenter.backend}")
+    paths = [source.expanduser() for source in sources]
+    if cluster:  # A worker has a working directory of its own.
+        settings = settings.with_absolute_paths()
+        out, *paths = (Path(os.path.abspath(path)) for path in (out, *paths))
+
+    search = DriveSearch(recursive, bool(topics), leave_out=[out / name for name in ALL_RESULTS])
+    drives = search.drives(paths)
+    if not drives:
+        raise SegError(f"none of {name_a_few(list(map(str, paths)))} is an image, a video or a bag, or holds one")
+    run = Run(drives, out, settings, overwrite)
+    if search.passed_over and (run.has_folders or len(paths) > 1):
+        options.say(f"passed over {len(search.passed_over)}: {name_a_few(list(map(str, search.passed_over)))}")
+
+    stop = StopRequest()
+    with ExitStack() as stack:
+        if cluster:
+            from seg_core.prediction.cluster import Cluster
+
+            label = stack.enter_context(closing(Cluster(cluster, out, options.say))).label
+        outcomes = []
+        for outcome in run.outcomes(label if cluster else partial(_label_here, stop)):
+            _tell(outcome, run.has_folders)
+            outcomes.append(outcome)
+    _conclude(run, outcomes, out, stop)
+
+
+def _label_here(stop: StopRequest, jobs: Sequence[DriveJob]) -> Iterator[DriveOutcome]:
+    """Raises at once for settings that no drive could be labelled with."""
+    settings = jobs[0].settings
+    segmenter = options.open_segmenter(settings.engine)
+    settings.open_stream(segmenter, is_sequence=True)
+    return (job.run(segmenter, stop) for job in jobs if not stop.signal)
+
+
+def _remarks(record: CameraRecord) -> Iterator[str]:
+    yield from record.remarks
+    blind: Counter[str] = Counter()
+    for stretch in record.blind:
+        blind[stretch.cause] += stretch.frames
+    if blind:
+        causes = "; ".join(f"{count}: {cause}" for cause, count in blind.most_common())
+        yield f"{blind.total()} frame(s) were blind, and are left as class 255 ({causes})"
+
+
+def _tell(outcome: DriveOutcome, is_one_of_several: bool) -> None:
+    remarks = [remark for record in outcome.records for remark in _remarks(record)]
+    if not is_one_of_several:
+        for remark in remarks:
+            options.say(remark)
+        return
+    for record in outcome.records:
+        earlier = ", labelled earlier" if record in outcome.kept else ""
+        click.echo(f"{outcome.drive}: {record.frames} frame(s) of {record.camera}{earlier}")
+    absent = list(outcome.absent.values()) if outcome.records else []
+    for remark in (*remarks, *absent, *outcome.problems):
+        options.say(f"{outcome.drive}: {remark}")
+
+
+def _conclude(run: Run, outcomes: Sequence[DriveOutcome], out: Path, stop: StopRequest) -> None:
+    from seg_core.media.source import name_a_few
+
+    records = [record for outcome in outcomes for record in outcome.records]
+    frames = sum(record.frames for record in records)
+    if stop.signal:
+        options.say(f"Stopped after {frames} frame(s), which are in {out}; run the same command again to resume")
+        raise click.exceptions.Exit(128 + stop.signal)
+    bad = [outcome for outcome in outcomes if outcome.problems]
+    if bad and not run.has_folders:
+        raise SegError("; ".join(bad[0].problems))
+    if records:
+        drives = f" of {len({record.drive for record in records})} drive(s)" if run.has_folders else ""
+        backends = " and ".join(sorted({record.backend for record in records}))
+        click.echo(f"Labelled {frames} frame(s){drives} into {out} with {backends}")
+    if run.has_folders and (left_out := run.left_out()):
+        options.say(f"{left_out} folder(s) in {out} are unfinished or of other settings, and are not in frames.csv")
+    if bad:
+        names = name_a_few(sorted(outcome.drive for outcome in bad))
+        raise SegError(f"{len(bad)} of {len(outcomes)} drive(s) could not be labelled in full: {names}")
+    labelled_topics = {name for record in records for name in (record.topic, record.camera)}
+    if unknown := [topic for topic in run.topics if topic not in labelled_topics]:
+        raise SegError(f"no drive has the topic {', '.join(unknown)}")

@@ -75,12 +75,12 @@ def error_map(truths: Sequence[np.ndarray], predictions: Sequence[np.ndarray]) -
     return np.array(list(ERROR_COLORS.values()), np.uint8)[kinds]
 
 
-def _add_legend(axes: Any, colors: Mapping[str, Any], place: str, columns: int) -> None:
+def _add_legend(axes: Any, colors: Mapping[str, Any], place: str, columns: int) -> Any:
     patches = [Patch(facecolor=np.divide(color, 255), edgecolor="grey") for color in colors.values()]
     legend = axes.legend(patches, list(colors), loc=place, ncols=columns, frameon=False, fontsize=9)
     for text in legend.get_texts():
         text.set_parse_math(False)
-    axes.add_artist(legend)
+    return legend
 
 
 def _draw_change(baseline: ScoredModel, model: ScoredModel, index: int, path: Path) -> None:
@@ -113,6 +113,6 @@ def _draw_change(baseline: ScoredModel, model: ScoredModel, index: int, path: Pa
         axes.imshow(image, interpolation="nearest")
         axes.set_title(title.encode(errors="replace").decode(), parse_math=False)
     grid[1, 2].set_axis_off()
-    _add_legend(grid[1, 2], ERROR_COLORS, "upper left", 3)
+    grid[1, 2].add_artist(_add_legend(grid[1, 2], ERROR_COLORS, "upper left", 3))
     _add_legend(grid[1, 2], shown, "lower left", 4)
     figure.savefig(path)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,47 +13,56 @@ import numpy as np
 from seg_core.media.images import write_image
 from seg_core.media.source import Frame, Source
 from seg_core.prediction.lanes import Lane
+from seg_core.prediction.records import CameraRecord, RunRecord
+from seg_core.prediction.table import TABLE
+from seg_core.prediction.thumbnails import THUMBNAILS
 from seg_core.runtime.request import Result
 from seg_core.support.errors import SegError
-from seg_core.support.files import ResultFolder, naming_errors, refuse_overwrite
+from seg_core.support.files import RECORD_FILE, ResultFolder, naming_errors, refuse_overwrite
 
 if TYPE_CHECKING:
     from seg_core.media.bags.records import Message
 
 LABELS = "labels"
 GROUPS = "groups"
+OVERLAY = "overlay"
 OVERLAYS = "overlays"
 VIDEO = "overlay.mp4"
 BAG = "bag"
-ALL_RESULTS = (LABELS, GROUPS, OVERLAYS, VIDEO, BAG)
+ALL_RESULTS = (LABELS, GROUPS, OVERLAYS, VIDEO, BAG, TABLE, THUMBNAILS)
 TOPIC_PREFIX = "/segmentation"
 
 
-def result_folder(out: Path, source: Source, has_groups: bool, to_bag: bool, overwrite: bool) -> ResultFolder:
-    names = [LABELS, VIDEO if source.fps else OVERLAYS]
-    if has_groups:
-        names.append(GROUPS)
-    if to_bag:
-        names.append(BAG)
+def result_folder(out: Path, names: Sequence[str], overwrite: bool) -> ResultFolder:
     return ResultFolder(out, names, overwrite, also_replaces=[name for name in ALL_RESULTS if name not in names])
+
+
+def holds_results(folder: Path) -> bool:
+    """So that an overlay video or a bag of ours is never taken for a drive."""
+    signs = (LABELS, CameraRecord.FILE, RunRecord.FILE)
+    return os.path.exists(folder / RECORD_FILE) and any((folder / name).exists() for name in signs)
 
 
 class Images:
     """The labels and groups, and the overlays where there is no video."""
 
-    def __init__(self, results: ResultFolder, files: ExitStack, groups: Sequence[str], with_overlays: bool) -> None:
+    def __init__(
+        self, results: ResultFolder, files: ExitStack, groups: Sequence[str], with_labels: bool, with_overlays: bool
+    ) -> None:
         self._groups = groups
         self._results = results
+        self._with_labels = with_labels
         self._with_overlays = with_overlays
         self._lane = files.enter_context(closing(Lane()))
 
     def add(self, frame: Frame, result: Result) -> None:
-        images = {f"{LABELS}/{frame.name}.png": result.labels}
-        for group in self._groups:
-            images[f"{GROUPS}/{group}/{frame.name}.png"] = result.mask(group)
+        images = {f"{GROUPS}/{group}/{frame.name}.png": result.mask(group) for group in self._groups}
+        if self._with_labels:
+            images[f"{LABELS}/{frame.name}.png"] = result.labels
         if self._with_overlays:
             images[f"{OVERLAYS}/{frame.name}.jpg"] = result.overlay
-        self._lane.run(self._write, images)
+        if images:
+            self._lane.run(self._write, images)
 
     def _write(self, images: dict[str, np.ndarray]) -> None:
         for name, image in images.items():
@@ -93,12 +103,12 @@ class Bag:
         self._writer = files.enter_context(closing(BagWriter(self._folder)))
         self._lane = files.enter_context(closing(Lane()))
 
-    def add_classes(self, names: Sequence[str], threshold: float, frame: Frame) -> None:
+    def add_classes(self, names: Mapping[int, str], threshold: float, frame: Frame) -> None:
         self._lane.run(self._writer.write_classes, f"{TOPIC_PREFIX}/label_info", names, threshold, frame)
 
     def add(self, frame: Frame, result: Result) -> None:
         masks = {f"{GROUPS}/{group}": result.mask(group) for group in self._groups}
-        self._lane.run(self._write, frame, {"labels": result.labels, "overlay": result.overlay, **masks})
+        self._lane.run(self._write, frame, {**result.images, **masks})
 
     def copy(self, messages: list[Message], source: Source) -> None:
         self._lane.run(self._copy, messages, source)

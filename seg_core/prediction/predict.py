@@ -1,4 +1,4 @@
-"""Labelling the frames of a source, to files."""
+"""Labelling the frames of one camera, to files."""
 
 from __future__ import annotations
 
@@ -7,20 +7,25 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
+from zipfile import ZipFile
 
 import numpy as np
 from tqdm import tqdm
 
 from seg_core.media.sizes import size_of
-from seg_core.media.source import DamageError, Frame, Source
+from seg_core.media.source import DEFAULT_FPS, DamageError, Frame, Source
 from seg_core.prediction import outputs
 from seg_core.prediction.lanes import Lane, read_ahead
-from seg_core.prediction.selection import Selection
+from seg_core.prediction.records import CameraRecord
+from seg_core.prediction.selection import ChosenFrame
+from seg_core.prediction.settings import PredictionSettings
+from seg_core.prediction.stretches import Visibility
+from seg_core.prediction.table import TABLE, TableWriter, printable
+from seg_core.prediction.thumbnails import SECONDS_BETWEEN_THUMBNAILS, THUMBNAILS, ThumbnailWriter
 from seg_core.runtime.stream import FrameInFlight, Stream
 from seg_core.support.errors import SegError, describe
-from seg_core.support.files import ResultFolder, exclusive_use
+from seg_core.support.files import ResultFolder, exclusive_use, naming_errors
 from seg_core.support.progress import progress
 from seg_core.support.stopping import StopRequest
 
@@ -28,12 +33,17 @@ if TYPE_CHECKING:
     from seg_core.media.bags.records import Message
 
 
+class Picture(NamedTuple):
+    frame: Frame
+    seconds: float
+    rgb: np.ndarray
+
+
 class Step(NamedTuple):
-    """A frame with its pixels, after the messages logged before it. The last step has only messages."""
+    """A picture, after the messages logged before it. The last step has only messages."""
 
     messages: list[Message]
-    frame: Frame | None = None
-    rgb: np.ndarray | None = None
+    picture: Picture | None = None
 
 
 def check_names(source: Source) -> None:
@@ -43,62 +53,84 @@ def check_names(source: Source) -> None:
             raise SegError(f"{count} images are named {name}, and their labels would overwrite each other")
 
 
-@dataclass
 class Prediction:
-    stream: Stream
-    class_names: list[str]
-    source: Source
-    selection: Selection
-    results: ResultFolder
-    opacity: float
-    threshold: float
-    to_bag: bool
-    labelled: int = 0
-    blind: Counter[str] = field(default_factory=Counter)
-    stop: StopRequest = field(default_factory=StopRequest)
-    _problems: list[str] = field(default_factory=list)
-    _outputs: list[outputs.Images | outputs.Video | outputs.Bag] = field(default_factory=list)
-    _is_over: threading.Event = field(default_factory=threading.Event)
-    _bag: outputs.Bag | None = None
+    """Fills in `record`, and writes it beside the results."""
 
-    def run(self) -> None:
+    def __init__(
+        self,
+        stream: Stream,
+        source: Source,
+        settings: PredictionSettings,
+        results: ResultFolder,
+        record: CameraRecord,
+        stop: StopRequest,
+    ) -> None:
+        self._stream = stream
+        self._source = source
+        self._settings = settings
+        self._results = results
+        self._record = record
+        self._stop = stop
+        self._images = ("labels", "overlay") if outputs.OVERLAY in settings.outputs else ("labels",)
+        self._visibility = Visibility()
+        self._skipped = 0
+        self._first_skipped = ""
+        self._outputs: list[outputs.Images | outputs.Video | outputs.Bag] = []
+        self._is_over = threading.Event()
+        self._bag: outputs.Bag | None = None
+
+    def run(self, description: str) -> None:
         """Replaces earlier results once there is a new one. On a signal it stops early, with every file whole."""
-        with exclusive_use(self.results.folder), ExitStack() as files:
-            steps = files.enter_context(read_ahead(self._steps()))
-            files.callback(self._is_over.set)
-            bar = files.enter_context(progress(None, "Labelling", self.selection.expected_count(self.source)))
-            drawing = None
-            for step in steps:
-                in_flight = self._submit(step)
-                if in_flight and step.frame and not drawing:
-                    self._open_outputs(files, step.frame)
-                    drawing = files.enter_context(closing(Lane()))
-                if drawing:
-                    drawing.run(self._write, step, in_flight)
-                bar.update(bool(in_flight))
+        with exclusive_use(self._results.folder), ExitStack() as until_recorded:
+            with ExitStack() as files:
+                steps = files.enter_context(read_ahead(self._steps()))
+                files.callback(self._is_over.set)
+                total = self._settings.selection.expected_count(self._source)
+                bar = files.enter_context(progress(None, description, total))
+                drawing = None
+                for step in steps:
+                    in_flight = self._submit(step.picture) if step.picture else None
+                    if in_flight and step.picture and not drawing:
+                        until_recorded.enter_context(self._stop)
+                        self._open_outputs(files, step.picture)
+                        drawing = files.enter_context(closing(Lane()))
+                    if drawing:
+                        drawing.run(self._write, step, in_flight)
+                    bar.update(bool(in_flight))
+            self._finish_record()
 
-    def raise_problems(self) -> None:
-        problems = [self.source.findings.damage] if self.source.findings.damage else []
-        summary = f"labelled {self.labelled} frames"
-        if self._problems:
-            summary += f" and skipped {len(self._problems)}"
-            problems.insert(0, f"the first was {self._problems[0]}")
-        if problems:
-            raise SegError("; ".join([summary, *problems]))
-        if not self.labelled:
+    def _finish_record(self) -> None:
+        record = self._record
+        record.problem = printable(self._problem())
+        if not record.frames:
+            length = self._source.length
             raise SegError(
-                f"none of the source's {self.source.length} frames is between --start and --end, and readable"
+                record.problem or f"none of the source's {length} frames is between --start and --end, and readable"
             )
+        record.remarks = [printable(remark) for remark in self._source.findings.remarks]
+        record.blind = self._visibility.blind.found
+        record.unfamiliar = self._visibility.unfamiliar.found
+        record.table_bytes = (self._results.folder / TABLE).stat().st_size
+        record.is_finished = not self._stop.signal
+        record.write(self._results.folder)
+
+    def _problem(self) -> str:
+        problems = [self._source.findings.damage] if self._source.findings.damage else []
+        summary = f"labelled {self._record.frames} frames"
+        if self._skipped:
+            summary += f" and skipped {self._skipped}"
+            problems.insert(0, f"the first was {self._first_skipped}")
+        return "; ".join([summary, *problems]) if problems else ""
 
     def _steps(self) -> Iterator[Step]:
         messages: list[Message] = []
         with suppress(DamageError):  # It stays in the source's findings.
-            for event in self.selection.events(self.source, self.to_bag):
-                if self.stop.signal or self._is_over.is_set():
+            for event in self._settings.selection.events(self._source, self._settings.to_bag):
+                if self._stop.signal or self._is_over.is_set():
                     break
-                if isinstance(event, Frame):
-                    if (rgb := self._read(event)) is not None:
-                        yield Step(messages, event, rgb)
+                if isinstance(event, ChosenFrame):
+                    if (rgb := self._read(event.frame)) is not None:
+                        yield Step(messages, Picture(event.frame, event.seconds, rgb))
                         messages = []
                 elif event:
                     messages.append(event)
@@ -112,45 +144,66 @@ class Prediction:
             return None
 
     def _skip(self, error: Exception) -> None:
-        if self.source.length == 1:
+        if self._source.length == 1:
             raise error
-        self._problems.append(describe(error))
+        self._skipped += 1
+        self._first_skipped = self._first_skipped or describe(error)
         tqdm.write(f"skipped {describe(error)}", sys.stderr)
 
-    def _submit(self, step: Step) -> FrameInFlight | None:
-        if step.frame is None or step.rgb is None:
-            return None
+    def _submit(self, picture: Picture) -> FrameInFlight | None:
         try:
-            self.stream.view_of(size_of(step.rgb))
+            self._stream.view_of(size_of(picture.rgb))
         except SegError as error:
-            if self.source.fps:  # The crop or mask would fit none of this camera's frames.
+            if self._source.fps:  # The crop or mask would fit none of this camera's frames.
                 raise
-            self._skip(SegError(f"{step.frame.name}: {error}"))
+            self._skip(SegError(f"{picture.frame.name}: {error}"))
             return None
-        return self.stream.submit(step.rgb, ("labels", "overlay"), self.opacity, self.threshold)
+        settings = self._settings
+        return self._stream.submit(
+            picture.rgb, self._images, settings.opacity, settings.threshold, time=picture.seconds
+        )
 
     def _write(self, step: Step, in_flight: FrameInFlight | None) -> None:
         if self._bag and step.messages:
-            self._bag.copy(step.messages, self.source)
-        if step.frame and in_flight:
+            self._bag.copy(step.messages, self._source)
+        if step.picture and in_flight:
+            frame, seconds, rgb = step.picture
+            name = printable(frame.name)
             result = in_flight.result()
             for output in self._outputs:
-                output.add(step.frame, result)
-            self.labelled += 1
-            if result.blind:
-                self.blind[result.blind] += 1
+                output.add(frame, result)
+            with naming_errors(self._results.folder / TABLE):
+                self._table.add(frame, result.labels)
+            with naming_errors(self._results.folder / THUMBNAILS):
+                self._thumbnails.add(name, seconds, rgb, result.labels)
+            self._visibility.add(name, result)
+            self._record.frames += 1
 
-    def _open_outputs(self, files: ExitStack, first: Frame) -> None:
-        results = self.results
-        fps = self.source.fps
-        groups = self.stream.group_names
-        files.enter_context(self.stop)
+    def _open_outputs(self, files: ExitStack, first: Picture) -> None:
+        results = self._results
+        settings = self._settings
+        fps = self._source.fps
+        self._record.first_seconds = first.seconds
+        self._record.period_seconds = settings.selection.every / (fps or DEFAULT_FPS)
+        # Before anything goes, so that a kill cannot leave an earlier run's word that all is there.
+        self._record.write(results.folder)
         results.clear()
-        self._outputs.append(outputs.Images(results, files, groups, with_overlays=not fps))
-        if fps:
-            is_video = not self.source.recording
-            self._outputs.append(outputs.Video(results, files, fps / self.selection.every, keeps_times=is_video))
-        if self.to_bag:
+
+        table = files.enter_context(results.writing(TABLE)).open("w", encoding="utf-8", newline="")
+        self._table = TableWriter(files.enter_context(table), self._record)
+        archive = files.enter_context(ZipFile(files.enter_context(results.writing(THUMBNAILS)), "w"))
+        # Separate images may have nothing to do with each other.
+        self._thumbnails = ThumbnailWriter(archive, self._stream.mounting, SECONDS_BETWEEN_THUMBNAILS if fps else 0)
+
+        groups = self._stream.group_names if outputs.GROUPS in settings.outputs else []
+        with_overlay = outputs.OVERLAY in settings.outputs
+        with_labels = outputs.LABELS in settings.outputs
+        self._outputs.append(outputs.Images(results, files, groups, with_labels, with_overlay and not fps))
+        if fps and with_overlay:
+            is_video = not self._source.recording
+            self._outputs.append(outputs.Video(results, files, fps / settings.selection.every, keeps_times=is_video))
+        if settings.to_bag:
             self._bag = outputs.Bag(results, files, groups)
-            self._bag.add_classes(self.class_names, self.threshold, first)
+            names = {entry.id: entry.name for entry in self._record.classes}
+            self._bag.add_classes(names, settings.threshold, first.frame)
             self._outputs.append(self._bag)

@@ -38,6 +38,13 @@ def parse_place(text: str) -> Place:
     return Place(sum(float(part) * 60**power for power, part in enumerate(parts)), is_time=True)
 
 
+class ChosenFrame(NamedTuple):
+    """`seconds` are since the source's first frame."""
+
+    frame: Frame
+    seconds: float
+
+
 class Selection(NamedTuple):
     """From `start` up to, but without, `end`."""
 
@@ -50,7 +57,7 @@ class Selection(NamedTuple):
         first, last = (min(place.value * (fps if place.is_time else 1), source.length) for place in self[1:])
         return max(math.ceil((last - first) / self.every), 0)
 
-    def events(self, source: Source, with_calibration: bool) -> Iterator[Frame | Message | None]:
+    def events(self, source: Source, with_calibration: bool) -> Iterator[ChosenFrame | Message | None]:
         """The chosen frames and, from a bag, camera_info and TF. None stands for a frame that is passed over."""
         recording = source.recording
         events = source.frames()
@@ -75,7 +82,7 @@ class Selection(NamedTuple):
             if first_number is None:
                 lead_in = _still_in_force(lead_in, event.time_ns)
             is_chosen = first_number is not None and (event.number - first_number) % self.every == 0
-            yield event if is_chosen else None
+            yield ChosenFrame(event, seconds) if is_chosen else None
 
 
 def _still_in_force(messages: list[Message], time_ns: int) -> list[Message]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -69,8 +69,8 @@ class BagWriter:
         )
         self.write(topic, IMAGE, frame.time_ns, self._types.serialize_cdr(message, IMAGE))
 
-    def write_classes(self, topic: str, names: Sequence[str], threshold: float, frame: Frame) -> None:
-        classes = [self._types.types[VISION_CLASS](class_id, name) for class_id, name in enumerate(names)]
+    def write_classes(self, topic: str, names: Mapping[int, str], threshold: float, frame: Frame) -> None:
+        classes = [self._types.types[VISION_CLASS](class_id, name) for class_id, name in names.items()]
         message = self._types.types[LABEL_INFO](self._header(frame), classes, threshold)
         self.write(topic, LABEL_INFO, frame.time_ns, self._types.serialize_cdr(message, LABEL_INFO), latched=True)
 
