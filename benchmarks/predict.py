@@ -28,6 +28,13 @@ sys.exit(code)
 """
 
 
+def measured(*arguments: str) -> tuple[float, float]:
+    """The seconds and the peak megabytes of a seg command."""
+    began = time.monotonic()
+    printed = subprocess.check_output([sys.executable, "-c", MEASURED_COMMAND, *arguments], text=True)
+    return time.monotonic() - began, int(printed.split()[-1]) * 1024 / 1e6
+
+
 def looped(path: Path) -> Iterator[np.ndarray]:
     source = open_source(path)
     while True:
@@ -41,13 +48,9 @@ def compare_lengths(write: Callable[[Path, int], None], frames: int, options: Se
     for index, count in enumerate((1, 1, frames, 10 * frames)):
         with tempfile.TemporaryDirectory() as folder:
             write(Path(folder, "in"), count)
-            command = [sys.executable, "-c", MEASURED_COMMAND, "predict", f"{folder}/in", "--out", f"{folder}/out"]
-            began = time.monotonic()
-            printed = subprocess.check_output([*command, *options], text=True)
-            seconds = time.monotonic() - began
+            seconds, megabytes = measured("predict", f"{folder}/in", "--out", f"{folder}/out", *options)
             if len(list(Path(folder, "out/labels").iterdir())) != count:
                 raise SystemExit(f"not all of {count} frames were labelled")
-        megabytes = int(printed.split()[-1]) * 1024 / 1e6
         if index < 2:
             start_up = seconds
         else:

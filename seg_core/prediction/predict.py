@@ -108,8 +108,8 @@ class Prediction:
                 record.problem or f"none of the source's {length} frames is between --start and --end, and readable"
             )
         record.remarks = [printable(remark) for remark in self._source.findings.remarks]
-        record.blind = self._visibility.blind.found
-        record.unfamiliar = self._visibility.unfamiliar.found
+        record.blind = self._visibility.blind
+        record.unfamiliar = self._visibility.unfamiliar
         record.table_bytes = (self._results.folder / TABLE).stat().st_size
         record.is_finished = not self._stop.signal
         record.write(self._results.folder)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import deque
-
 from seg_core.prediction.records import Stretch
 from seg_core.runtime.request import Result
+from seg_core.runtime.stream import FRAMES_BETWEEN_SCENE_CHECKS
 
-# As in the node, a scene is unfamiliar while most of the latest verdicts say so.
-VERDICTS_REMEMBERED = 5
+# Three verdicts in a row, since one familiar frame in 200 is judged unfamiliar.
+FEWEST_UNFAMILIAR_FRAMES = 2 * FRAMES_BETWEEN_SCENE_CHECKS + 1
 UNFAMILIAR = "the scene is unlike those that the model was trained on"
 
 
@@ -30,13 +29,20 @@ class Stretches:
 
 class Visibility:
     def __init__(self) -> None:
-        self.blind = Stretches()
-        self.unfamiliar = Stretches()
-        self._verdicts = deque([False] * VERDICTS_REMEMBERED, VERDICTS_REMEMBERED)
+        self._blind = Stretches()
+        self._unfamiliar = Stretches()
+        self._is_unfamiliar = False
 
     def add(self, name: str, result: Result) -> None:
-        if result.unfamiliar is not None:
-            self._verdicts.append(result.unfamiliar)
-        is_unfamiliar = 2 * sum(self._verdicts) > VERDICTS_REMEMBERED and not result.blind
-        self.blind.add(name, result.blind)
-        self.unfamiliar.add(name, UNFAMILIAR if is_unfamiliar else None)
+        if result.unfamiliar is not None or result.blind:  # Only some frames are judged.
+            self._is_unfamiliar = bool(result.unfamiliar)
+        self._blind.add(name, result.blind)
+        self._unfamiliar.add(name, UNFAMILIAR if self._is_unfamiliar else None)
+
+    @property
+    def blind(self) -> list[Stretch]:
+        return self._blind.found
+
+    @property
+    def unfamiliar(self) -> list[Stretch]:
+        return [stretch for stretch in self._unfamiliar.found if stretch.frames >= FEWEST_UNFAMILIAR_FRAMES]
