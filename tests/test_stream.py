@@ -1,5 +1,8 @@
 """One camera's settings: mounting, groups, the legend, and frames that show nothing."""
 
+import json
+import shutil
+
 import cv2
 import numpy as np
 import pytest
@@ -7,12 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from benchmarks.blindness import in_headlights
 from helpers import SHARED_DATA, needs_shared_data, street, stripes
 from seg_core import SegError, Segmenter
 from seg_core.media.encodings import decode_compressed, reducible_size
 from seg_core.media.images import encode_image, list_images, read_rgb, write_image
 from seg_core.media.sizes import Size
+from seg_core.model.drawn_street import draw_street
 from seg_core.runtime.blindness import blindness, sample_of
+from seg_core.runtime.camera_settings import CameraSettings
 
 RGB, LABELS = stripes()
 
@@ -107,6 +113,7 @@ def test_a_mask_means_what_it_looks_like(segmenter, tmp_path, name):
         ({"mask": "dark.png"}, "dark all over"),
         ({"mask": "junk.png"}, "junk.png"),
         ({"groups": ["warm=red+pink"]}, "'pink' is not one of the model's classes"),
+        ({"label_set": "cityscape"}, "cityscapes"),
         ({"groups": ["../up=red"]}, "not NAME=CLASS"),
         ({"groups": ["a=red", "a=blue"]}, "two groups are named a"),
     ],
@@ -126,6 +133,41 @@ def test_masks_of_groups_and_classes(segmenter):
     assert np.array_equal(result.mask("green"), (LABELS == 1) * 255)
     with pytest.raises(SegError, match="red, green, blue, edges"):
         result.mask("pink")
+
+
+@pytest.fixture
+def with_parents(tiny_model, tmp_path):
+    """Green is a kind of red."""
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    info = json.loads((folder / "model.json").read_text())
+    info["classes"][1]["parent"] = "red"
+    (folder / "model.json").write_text(json.dumps(info))
+    return Segmenter(folder)
+
+
+def test_a_class_takes_its_children(with_parents):
+    result = with_parents.stream(groups=["warm=red"])(RGB)
+    assert np.array_equal(result.labels, LABELS) and np.array_equal(result.mask("green"), (LABELS == 1) * 255)
+    assert np.array_equal(result.mask("warm"), (LABELS < 2) * 255) and (result.mask("red") == result.mask("warm")).all()
+
+
+def test_a_label_set_gives_its_ids_and_colours(with_parents, tmp_path):
+    (tmp_path / "ours.yaml").write_text("[grass, red]")
+    stream = with_parents.stream(CameraSettings(label_set=tmp_path / "ours.yaml"), groups=["warm=red"])
+    result = stream(RGB, ["labels", "color"])
+    assert np.array_equal(result.labels, np.uint8([1, 1, 255])[LABELS])
+    assert np.array_equal(result.color, stream.classes.palette[result.labels])
+    assert np.array_equal(result.mask("warm"), (LABELS < 2) * 255)
+    with pytest.raises(SegError, match="'green' is no class"):
+        result.mask("green")
+
+
+def test_groups_keep_the_models_names_under_a_label_set():
+    bundled, rgb = Segmenter(), draw_street(Size(384, 288), seed=1)[0]
+    streams = (bundled.stream(label_set=name, groups=["walking=pedestrian"]) for name in (None, "cityscapes"))
+    own, cityscapes = (stream(rgb) for stream in streams)
+    assert own.mask("walking").any() and np.array_equal(own.mask("walking"), cityscapes.mask("walking"))
+    assert np.array_equal(cityscapes.labels == 11, own.mask("walking") > 0)
 
 
 def test_the_legend_shows_each_colour_and_touches_only_the_overlays_top(segmenter):
@@ -150,14 +192,15 @@ def blind_picture(kind, width, height, noise, seed):
         "black": rng.uniform(0, 10),
         "white": rng.uniform(245, 270),
         "covered": glow * (rng.uniform(150, 400), 60, 30) + 25,
+        "leak": glow**4 * rng.uniform(5, 60) + 2,
         "noise": rng.integers(0, 256, (height, width, 3)),
     }[kind]
     return np.clip(picture + rng.normal(0, noise, (height, width, 3)), 0, 255).astype(np.uint8)
 
 
-@settings(max_examples=60)
+@settings(max_examples=100)
 @given(
-    st.sampled_from(["black", "white", "covered", "noise"]),
+    st.sampled_from(["black", "white", "covered", "leak", "noise"]),
     st.sampled_from([(320, 240), (240, 424), (160, 120)]),
     st.floats(0, 6),
     st.booleans(),
@@ -167,7 +210,22 @@ def test_what_shows_nothing_is_blind(kind, size, noise, as_jpeg, seed):
     rgb = blind_picture(kind, *size, noise, seed)
     if as_jpeg:
         rgb = cv2.imdecode(cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, 80])[1], cv2.IMREAD_COLOR)
-    assert kind in (blindness(sample_of(rgb)) or "")
+    cause = blindness(sample_of(rgb))
+    assert cause and (kind in cause or kind == "leak")
+
+
+def test_a_line_of_text_on_black_is_blind():
+    rgb = cv2.putText(np.zeros((360, 640, 3), np.uint8), "NO SIGNAL", (270, 185), 0, 0.6, (255, 255, 255), 1)
+    assert "black" in blindness(sample_of(rgb))
+
+
+@needs_shared_data
+@pytest.mark.parametrize("turn", [0, 1, 2])
+def test_roads_lit_only_by_headlights_are_seen(turn):
+    rng = np.random.default_rng(0)
+    frames = [in_headlights(read_rgb(path), rng) for path in list_images(SHARED_DATA / "bdd/val")[-40:]]
+    blind = [blindness(sample_of(np.ascontiguousarray(np.rot90(rgb, turn)))) for rgb in frames]
+    assert blind.count(None) >= 39
 
 
 def test_a_blind_frame_is_unlabelled_unless_the_check_is_off(segmenter):

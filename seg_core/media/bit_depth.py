@@ -1,4 +1,4 @@
-"""Scaling 16-bit samples to 8 bits, when a camera may fill only the lower 10 to 14."""
+"""Scaling 16-bit samples to 8 bits, when a camera may fill only the lower 10 to 14, or a narrow band of values."""
 
 from __future__ import annotations
 
@@ -9,14 +9,51 @@ from seg_core.support.errors import SegError
 
 AUTOMATIC = 0
 GUESSES = (10, 11, 12, 13, 14, 16)
-# Stuck pixels, and counters that a camera writes into the picture, must not darken every later frame.
+# Stuck pixels, garbled rows and lines of metadata must not darken the picture.
 STRAY_SHARE = 1 / 2000
+STRAY_ROW_SHARE = 1 / 50
+# In samples, whatever the number of channels.
+SAME_COLOR_STEP = 12
+# The mean difference over that step, as a share of the mean value. Random bytes have two thirds.
+GARBAGE_JUMP = 0.45
+# In grey levels. A picture should span as many as it is bright, within these limits.
+LEAST_SPAN_WHEN_DARK = 16
+LEAST_SPAN_WHEN_BRIGHT = 128
+SPAN_SAMPLES = 4000
+
+
+def _is_garbage(rows: np.ndarray) -> np.ndarray:
+    """For each row: whether it is all ones, or jumps about as no picture does."""
+    values = rows.astype(np.float32)
+    jumps = np.abs(values[:, SAME_COLOR_STEP:] - values[:, :-SAME_COLOR_STEP]).sum(1)
+    return (jumps > GARBAGE_JUMP * values.sum(1)) | (rows.min(1) == 0xFFFF)
+
+
+def _fits(rows: np.ndarray, bits: int) -> bool:
+    too_high = rows[rows.max(1) >= 1 << bits]
+    counts = np.count_nonzero(too_high[~_is_garbage(too_high)] >= 1 << bits, axis=1)
+    without_worst_rows = np.sort(counts)[::-1][int(STRAY_ROW_SHARE * len(rows)) :]
+    return without_worst_rows.sum() <= STRAY_SHARE * rows.size
+
+
+def _contrast_stretch(rows: np.ndarray, counts_a_level: int) -> tuple[float, float] | None:
+    """The gain and offset to grey levels, for a picture that plain scaling would leave with too few of them."""
+    sample = np.sort(rows.ravel()[:: rows.size // SPAN_SAMPLES | 1]) / counts_a_level
+    margin = len(sample) // 100
+    low, high = sample[margin], sample[-1 - margin]
+    middle = (low + high) / 2
+    wanted = np.clip(middle, LEAST_SPAN_WHEN_DARK, LEAST_SPAN_WHEN_BRIGHT)
+    if not 0 < high - low < wanted or low > 255:
+        return None
+    gain = min(wanted / (high - low), counts_a_level)
+    span = gain * (high - low)
+    return gain / counts_a_level, np.clip(middle - span / 2, 0, 255 - span) - gain * low
 
 
 class BitDepth:
-    """One camera's depth: a given one, or the least that has held every frame so far.
+    """One camera's depth: a given one, or the least that holds its frames.
 
-    It never falls, so a tunnel stays dark and the picture does not flicker.
+    A found one never falls, so a tunnel stays dark and the picture does not flicker.
     """
 
     def __init__(self, bits: int = AUTOMATIC) -> None:
@@ -35,11 +72,10 @@ class BitDepth:
             return samples
         if samples.dtype != np.uint16:
             raise SegError(f"{samples.dtype} samples are not a picture; 8 and 16 bits are")
-        if not self._is_given and self.bits < 16:
-            self.bits = next(bits for bits in GUESSES if bits >= self.bits and self._fits(samples, bits))
-        rows = (samples >> (self.bits - 8)).reshape(len(samples), -1)
-        return cv2.convertScaleAbs(rows).reshape(samples.shape)
-
-    @staticmethod
-    def _fits(samples: np.ndarray, bits: int) -> bool:
-        return int(np.count_nonzero(samples > (1 << bits) - 1)) <= STRAY_SHARE * samples.size
+        rows = samples.reshape(len(samples), -1)
+        if not self._is_given:
+            self.bits = next(bits for bits in GUESSES if bits >= self.bits and (bits == 16 or _fits(rows, bits)))
+            if stretch := _contrast_stretch(rows, 1 << (self.bits - 8)):
+                gain, offset = stretch
+                return cv2.addWeighted(rows, gain, rows, 0, offset, dtype=cv2.CV_8U).reshape(samples.shape)
+        return cv2.convertScaleAbs(rows >> (self.bits - 8)).reshape(samples.shape)

@@ -12,6 +12,7 @@ from seg_core.media.sizes import Size, size_of
 
 SAMPLE = Size(128, 72)
 BLOCK = 4
+INNER = np.s_[2:-2, 2:-2]
 SMALLEST_JUDGED_SIDE = 32
 # The Laplacian of the Laplacian, which a glow does not pass, scaled so that noise keeps its strength.
 _LAPLACIAN = np.pad(np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]], np.float32), 1)
@@ -23,6 +24,11 @@ NOISE_RANK = 0.75
 NOISE_ALLOWANCE = 0.6
 # In grey levels. Drawn covered lenses reach 0.9, and the dullest of 3,000 day and night dashcam frames 2.9.
 LEAST_OUTLINE = 1.5
+# Headlights light only a part of a dark frame, and dimly.
+DARK = 30
+LIT_RANK = 0.75
+LEAST_LIGHT = 3
+LEAST_LIT_OUTLINE = 0.9
 
 
 def sample_of(rgb: np.ndarray) -> np.ndarray | None:
@@ -40,13 +46,22 @@ def _ranked(values: np.ndarray, rank: float) -> float:
     return float(np.partition(values.ravel(), place)[place])
 
 
+def _outline_where_lit(blocks: np.ndarray, outlines: np.ndarray) -> float:
+    """In a dark frame's pool of light. A line of text or a hot pixel is too narrow to be one."""
+    light = cv2.morphologyEx(blocks, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))[INNER]
+    if _ranked(blocks, 0.5) > DARK or np.ptp(light) < LEAST_LIGHT:
+        return 0.0
+    return _ranked(outlines[light >= _ranked(light, LIT_RANK)], OUTLINE_RANK)
+
+
 def blindness(sample: np.ndarray) -> str | None:
     """Why the camera cannot see, or None when it can."""
     grey = cv2.cvtColor(sample, cv2.COLOR_RGB2GRAY).astype(np.float32)
     blocks = cv2.resize(grey, None, fx=1 / BLOCK, fy=1 / BLOCK, interpolation=cv2.INTER_AREA)
-    outline = _ranked(np.abs(cv2.filter2D(blocks, -1, OUTLINES)[2:-2, 2:-2]), OUTLINE_RANK)
+    outlines = np.abs(cv2.filter2D(blocks, -1, OUTLINES)[INNER])
     noise = _ranked(np.abs(cv2.filter2D(grey, -1, OUTLINES)[::2, ::2]), NOISE_RANK)
-    if outline - NOISE_ALLOWANCE * noise > LEAST_OUTLINE:
+    outlines -= NOISE_ALLOWANCE * noise
+    if _ranked(outlines, OUTLINE_RANK) > LEAST_OUTLINE or _outline_where_lit(blocks, outlines) > LEAST_LIT_OUTLINE:
         return None
     brightness = float(blocks.mean())
     if noise > 15:
