@@ -68,7 +68,11 @@ def main(source: str, release: str | None, ultralytics: tuple[str, ...], rounds:
     processor = [openvino.Core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "INFERENCE_PRECISION_HINT")]
     click.echo(f"{processor[0]}; network input {size}; OpenVINO's default precision here is {processor[1]}")
     libraries = {OURS: ["seg_ros", str(ROOT)]}
-    nodes = {OURS: our_node(SPEEDING_UP), "computes nothing": ["-m", "benchmarks.plain_node"]}
+    nodes = {
+        OURS: our_node(SPEEDING_UP._replace(steady=False)),
+        "ours, with steady labels": our_node(SPEEDING_UP),
+        "computes nothing": ["-m", "benchmarks.plain_node"],
+    }
     if release:
         libraries["earlier release"] = ["seg_ros", release]
         script = "import sys; sys.path.insert(0, sys.argv.pop(1)); import seg_ros.segmentation_node as n; n.main()"

@@ -33,6 +33,7 @@ class Scenario(NamedTuple):
     cameras: int = 1
     growth: float = 1.0
     overlay: bool = True
+    steady: bool = True
 
     def __str__(self) -> str:
         kind = " JPEG" * self.jpeg + " to labels alone" * (not self.overlay)
@@ -119,6 +120,7 @@ def our_node(scenario: Scenario) -> list[str]:
     parameters = {
         "cameras": [prefix.rstrip("/") for prefix in scenario.prefixes],
         "image_transport": "compressed" if scenario.jpeg else "raw",
+        "steady": scenario.steady,
     }
     return ["-m", "seg_ros.segmentation_node", *ros_arguments(parameters), "--log-level", "error"]
 

@@ -14,17 +14,21 @@ from seg_core.model.class_tree import ClassTree
 from seg_core.runtime.masks.enlarge import top_class
 
 # The past fades with this time constant, whatever the frame rate.
-FADE_SECONDS = 0.6
+FADE_SECONDS = 0.4
 LONGEST_GAP_SECONDS = 0.6
 # The past moves no logit by more than this, so it settles near ties and cannot overrule a clear sight.
-LARGEST_CHANGE = 1.5
+LARGEST_CHANGE = 1.6
+# Logits further than this below their cell's top are left as they are.
+REACH = 4
 # A cell keeps less of its past, the more grey levels it differs from the place that it came from.
-KEPT_AT_MISMATCH = np.exp(-((np.arange(256, dtype=np.float32) / 20) ** 2))
+KEPT_AT_MISMATCH = np.exp(-((np.arange(256, dtype=np.float32) / 25) ** 2))
 # The mean mismatch, as a share of the picture's own detail. Drives at 10 Hz reach 0.4, and cuts begin at 1.
 MISMATCH_OF_A_CUT = 0.85
 SMALLEST_FLOW_SIDE = 32
 # The past never replaces one of these with a class of an earlier row, or with one that is not listed.
 PRECEDENCE = (("car", "truck", "bus"), ("obstacle", "bicyclist", "bicycle", "motorcycle"), ("pedestrian",))
+# Of 5 by 5. Where so many newly show one of those classes, the past has no say.
+CELLS_OF_AN_OBJECT = 9
 
 
 class _Past(NamedTuple):
@@ -44,20 +48,48 @@ def _ranks(classes: ClassTree) -> np.ndarray:
 def _optical_flow() -> cv2.DISOpticalFlow:
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     flow.setFinestScale(0)
-    flow.setPatchSize(4)
+    flow.setPatchSize(5)
     flow.setPatchStride(4)
     flow.setGradientDescentIterations(4)
     flow.setUseMeanNormalization(False)
     return flow
 
 
-def _moved(image: np.ndarray, origins: list[np.ndarray], into: np.ndarray | None = None) -> np.ndarray:
-    return cv2.remap(image, origins[0], origins[1], cv2.INTER_LINEAR, dst=into, borderMode=cv2.BORDER_REPLICATE)
+def _origins(flow: np.ndarray, grid: Size) -> list[np.ndarray]:
+    """The column and the row that each cell of a grid came from."""
+    across, down = cv2.split(cv2.resize(flow, grid))
+    columns, rows = (np.arange(side, dtype=np.float32) for side in grid)
+    return [across * (grid.width / flow.shape[1]) + columns, down * (grid.height / flow.shape[0]) + rows[:, None]]
+
+
+def _moved(image: np.ndarray, origins: list[np.ndarray]) -> np.ndarray:
+    return cv2.remap(image, origins[0], origins[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _sampled(planes: np.ndarray, classes: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Bilinearly, each place in its own class's plane."""
+    _, height, width = planes.shape
+    columns, rows = columns.clip(0, width - 1), rows.clip(0, height - 1)
+    left, above = np.floor(columns), np.floor(rows)
+    across, down = columns - left, rows - above
+    corner = classes * (height * width) + (above * width + left).astype(np.intp)
+    # At the last row or column, the cell beyond it has no weight.
+    a, b, c, d = (planes.take(corner + step, mode="clip") for step in (0, 1, width, width + 1))
+    upper, lower = a + (b - a) * across, c + (d - c) * across
+    return upper + (lower - upper) * down
 
 
 def _is_cut(grey: np.ndarray, mismatch: np.ndarray) -> bool:
     detail = cv2.absdiff(grey, cv2.blur(grey, (9, 9)))
     return cv2.mean(mismatch)[0] > MISMATCH_OF_A_CUT * cv2.mean(detail)[0]
+
+
+def _objects_with_outlines(cells: np.ndarray, grid: Size) -> np.ndarray:
+    """A mask of those cells that make an object and no speck, and of their neighbours, which shape its outline."""
+    mask = np.zeros((grid.height, grid.width), np.uint8)
+    mask.put(cells, 1)
+    objects = mask & (cv2.boxFilter(mask, -1, (5, 5), normalize=False) >= CELLS_OF_AN_OBJECT)
+    return cv2.dilate(objects, np.ones((3, 3), np.uint8))
 
 
 class Steadier:
@@ -69,10 +101,11 @@ class Steadier:
         self._past: _Past | None = None
 
     def steady(self, logits: np.ndarray, rgb: np.ndarray, time: float) -> np.ndarray:
-        """`logits` is (rows, columns, classes) for the network's input `rgb`, seen at `time` seconds."""
-        grid = size_of(logits)
-        if min(grid) < SMALLEST_FLOW_SIDE:
-            grid = Size(*(side * math.ceil(SMALLEST_FLOW_SIDE / min(grid)) for side in grid))
+        """`logits` is (rows, columns, classes) for the network's input `rgb`, seen at `time` seconds.
+
+        It takes `logits` over, and changes them.
+        """
+        grid = Size(*(max(side, SMALLEST_FLOW_SIDE) for side in size_of(logits)))
         grey = cv2.resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), grid, interpolation=cv2.INTER_AREA)
         present = _Past(time, grey, np.ascontiguousarray(logits.transpose(2, 0, 1)))
         if self._past and 0 < time - self._past.time <= LONGEST_GAP_SECONDS:
@@ -82,35 +115,38 @@ class Steadier:
 
     def _carried_over(self, past: _Past, present: _Past) -> _Past:
         flow = self._flow.calc(present.grey, past.grey, past.flow)  # type: ignore[arg-type]
-        mismatch = cv2.absdiff(present.grey, _moved(past.grey, _origins(flow)))
+        origins = _origins(flow, size_of(flow))
+        mismatch = cv2.absdiff(present.grey, _moved(past.grey, origins))
         if _is_cut(present.grey, mismatch):
             return present
         fading = math.exp((past.time - present.time) / FADE_SECONDS)
         kept = cv2.LUT(cv2.blur(mismatch, (3, 3)), fading * KEPT_AT_MISMATCH)
         grid = size_of(present.planes[0])
-        cell_flow = cv2.resize(flow, grid, interpolation=cv2.INTER_AREA) * np.float32(grid.width / flow.shape[1])
-        kept = cv2.resize(kept, grid, interpolation=cv2.INTER_AREA)
-        return present._replace(planes=self._mixed(past.planes, present.planes, _origins(cell_flow), kept), flow=flow)
+        if grid != size_of(flow):
+            origins, kept = _origins(flow, grid), cv2.resize(kept, grid)
+        self._mix(past.planes, present.planes, origins, kept)
+        return present._replace(flow=flow)
 
-    def _mixed(self, past: np.ndarray, new: np.ndarray, origins: list[np.ndarray], kept: np.ndarray) -> np.ndarray:
-        mixed = new.copy()
-        within_reach = new.max(0) - 2 * LARGEST_CHANGE
-        # A class that can win nowhere costs nothing more.
-        for index in np.flatnonzero((new >= within_reach).any((1, 2))):
-            change = _moved(past[index], origins, into=mixed[index])
-            change -= new[index]
-            change *= kept
-            change.clip(-LARGEST_CHANGE, LARGEST_CHANGE, out=change)
-            change += new[index]
-        new_cells, mixed_cells = new.reshape(len(new), -1), mixed.reshape(len(new), -1)
-        new_rank = self._ranks.take(top_class(new_cells))
-        guarded = np.flatnonzero(new_rank)
-        overruled = guarded[self._ranks.take(top_class(mixed_cells.take(guarded, 1))) < new_rank[guarded]]
-        mixed_cells[:, overruled] = new_cells[:, overruled]
-        return mixed
+    def _mix(self, past: np.ndarray, new: np.ndarray, origins: list[np.ndarray], kept: np.ndarray) -> None:
+        """Changes `new`, only where classes compete for a cell, so more classes cost little."""
+        scores = new.reshape(len(new), -1)
+        top = scores.max(0)
+        rivals = scores >= top - REACH
+        rivals &= rivals.view(np.uint8).sum(0, np.uint8) > 1
+        places = np.flatnonzero(rivals)
+        if not len(places):
+            return
+        classes = places // len(top)
+        cells = places - classes * len(top)
+        alone = scores.take(places)
+        guarded = cells[(alone == top.take(cells)) & (self._ranks.take(classes) > 0)]
+        rank_alone = self._rank_at(new, guarded)
+        change = _sampled(past, classes, *(origin.take(cells) for origin in origins)) - alone
+        scores.put(places, alone + np.clip(change * kept.take(cells), -LARGEST_CHANGE, LARGEST_CHANGE))
+        as_seen = _objects_with_outlines(guarded[self._rank_at(past, guarded) < rank_alone], size_of(kept))
+        as_seen.put(guarded[self._rank_at(new, guarded) < rank_alone], 1)
+        undone = np.flatnonzero(as_seen.take(cells))
+        scores.put(places[undone], alone[undone])
 
-
-def _origins(flow: np.ndarray) -> list[np.ndarray]:
-    """The column and the row that each cell came from."""
-    rows, columns = (np.arange(length, dtype=np.float32) for length in flow.shape[:2])
-    return [flow[..., 0] + columns, flow[..., 1] + rows[:, None]]
+    def _rank_at(self, planes: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        return self._ranks[top_class(planes.reshape(len(planes), -1).take(cells, 1))]
