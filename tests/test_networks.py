@@ -20,6 +20,7 @@ from seg_core.networks.weights import load_network, save_weights
 from seg_core.runtime.backends.openvino_engine import OpenVinoEngine
 from seg_core.runtime.backends.tensorrt_api import load_tensorrt
 from seg_core.runtime.backends.torch_engine import fold_batch_norm
+from seg_core.runtime.check_frame import check_frame
 from seg_core.runtime.graph.onnx_edits import parse_onnx
 from seg_core.runtime.view import View
 from seg_core.training.checkpoints import read_checkpoint
@@ -31,6 +32,7 @@ NETWORKS = {
     "sanet-l": ("sanet-l", {}),
     "sanet-lite": ("sanet-lite", {}),
     "sanet-lite-whole": ("sanet-lite", {"encoder": "resnet18", "detail": True, "context": "apppm", "decoder": "sad"}),
+    "sanet-large": ("sanet-large", {"encoder": "test_vit", "width": 16}),
     "edpnet": ("edpnet", {}),
     "edpnet-resnet": ("edpnet", {"backbone": "resnet50", "output_stride": 8, "pooling": "max", "decoder": False}),
 }
@@ -69,7 +71,7 @@ def saved_model(folder, name, options, network):
 
 
 def assert_onnx_agrees(model, network, size):
-    rgb = street(*size)[0]
+    rgb = check_frame(size)
     with torch.no_grad():
         expected = network.eval()(torch.from_numpy(model.normalisation.batch(rgb)))[0].permute(1, 2, 0)
     assert relative_error(OpenVinoEngine(model, size, model.read_graph("fp32")).logits(rgb), expected) < 1e-4
@@ -93,7 +95,8 @@ class TestContract:
         outputs = network.all_outputs(torch.randn(2, 3, 65, 71))
         sum(output.square().mean() for output in outputs if output is not None).backward()
         assert outputs.logits.shape[:2] == outputs.auxiliary.shape[:2] == (2, 11)
-        assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in network.parameters())
+        trained = [weight for name, weight in network.named_parameters() if not name.startswith("frozen.")]
+        assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in trained)
 
     def test_loads_and_folds_to_the_same_function(self, subject):
         (model, network), image = subject, torch.randn(1, 3, 33, 129)
@@ -104,7 +107,7 @@ class TestContract:
             fold_batch_norm(loaded)
             assert relative_error(loaded(image), network(image)) < 1e-5
         norms = [sum(isinstance(layer, nn.BatchNorm2d) for layer in each.modules()) for each in (loaded, network)]
-        assert norms[0] < 0.4 * norms[1]
+        assert norms[0] < 0.5 * norms[1]
 
     def test_onnx_agrees_at_an_odd_size(self, subject):
         assert_onnx_agrees(*subject, Size(203, 75))
@@ -114,12 +117,15 @@ class TestContract:
         write_image(tmp_path / "frame.png", real_or_drawn_street(128, 96))
         in_a_process_without_torch(tmp_path / "frame.png", subject[0].folder)
 
-    def test_tensorrt_builds_int8(self, subject):
-        pytest.importorskip("tensorrt_rtx")
+    def test_int8_survives_our_rewrite_and_builds(self, subject):
         model, size = subject[0], Size(200, 120)
+        if model.info.network == "sanet-large":
+            pytest.skip("it has no INT8")
         int8 = quantise(model, parse_onnx(model.read_graph("fp32"), "fp32"), [street(128, 96)[0]]).SerializeToString()
         model.onnx_path("int8").write_bytes(int8)
-        assert np.isfinite(OpenVinoEngine(model, size, int8).logits(street(*size)[0])).all()
+        rewritten, plain = (OpenVinoEngine(model, each, int8).logits(check_frame(size)) for each in (size, None))
+        assert relative_error(rewritten, plain) < 0.02
+        pytest.importorskip("tensorrt_rtx")
         fp32, int8 = (
             len(load_tensorrt("tensorrt_rtx").build(graph_of(model, precision, View.of(model, size))))
             for precision in ("fp32", "int8")

@@ -5,13 +5,18 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from helpers import onnx_model
 from seg_core import SegError
+from seg_core.export.half import half_precision
 from seg_core.media.sizes import Size
+from seg_core.model.folder import Model, ModelClass, ModelInfo, load_model
 from seg_core.runtime.backends.tensorrt_api import load_tensorrt
 from seg_core.runtime.cache import PlanKey, cache_folder, load_or_build
+from seg_core.runtime.view import View
+from whole_frames import graph_of
 
 SIZE = Size(96, 64)
 KEY = PlanKey("content", SIZE, "fp16", "tensorrt", "10.3.0", "Orin")
@@ -21,6 +26,21 @@ KEY = PlanKey("content", SIZE, "fp16", "tensorrt", "10.3.0", "Orin")
 def tensorrt():
     pytest.importorskip("tensorrt_rtx")
     return load_tensorrt("tensorrt_rtx")
+
+
+@pytest.mark.parametrize(("precision", "batch"), [("fp16", 1), ("fp16", 4), ("int8", 4)])
+def test_a_plan_builds_for_each_batch_and_for_turing(tensorrt, precision, batch):
+    model = load_model()
+    graph = graph_of(model, precision, View.of(model, Size(1920, 1080)), batch)
+    assert len(tensorrt.build(graph, batch, "SM75")) > 1e6
+
+
+def test_150_classes_build_for_a_4k_camera(tensorrt, tmp_path):
+    classes = [ModelClass(name=f"class{index}", color=(index, 0, 0)) for index in range(150)]
+    model = Model(tmp_path, ModelInfo(network="onnx", classes=classes, input_size="1024x512"))
+    head = onnx_model([("Conv", ["_", "w"], {"strides": [4, 4]})], {"w": np.ones((150, 3, 4, 4), np.float32)})
+    model.onnx_path("fp16").write_bytes(half_precision(head).SerializeToString())
+    assert tensorrt.build(graph_of(model, "fp16", View.of(model, Size(3840, 2160)), 2), 2)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])

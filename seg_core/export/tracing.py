@@ -16,13 +16,17 @@ OUTPUT = "logits"
 
 
 def trace_onnx(model: Model) -> bytes:
+    return trace_network(load_network(model))
+
+
+def trace_network(network: torch.nn.Module) -> bytes:
     """Normalised NCHW of any height and width in, logits out."""
     graph = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         # The tracing exporter is many times faster than torch.export, and writes opset 17 for TensorRT 10.3.
         torch.onnx.export(
-            load_network(model),
+            network,
             (torch.zeros(1, 3, 128, 128),),
             graph,  # type: ignore[arg-type]
             dynamo=False,
