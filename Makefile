@@ -21,12 +21,11 @@ test: $(VENV)/test.done
 	$(BIN)/lint-imports --no-cache
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
-# Uses the Python that you give it and installs nothing, so it needs neither ROS nor a network.
+# Uses the Python that you give it and installs nothing, so it needs no ROS, network, OpenVINO or TensorRT.
 gpu-check:
 	$(PYTHON) -m seg_core doctor
 	SEG_REQUIRE_GPU=1 $(PYTHON) -m pytest tests/gpu
-	$(PYTHON) -m seg_core bench --camera 1920x1080 --frames 300
-	$(PYTHON) -m seg_core bench --camera 2048x1024 --size 2048x1024 --frames 300
+	$(PYTHON) -m benchmarks.networks
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) $(VENV)

@@ -36,16 +36,28 @@
     max_skew: 0.05             # seconds between the two stamps
     occlusion_angle: 1.5       # degrees, a little over the gap between beams: 2.5 for a 16-beam LiDAR
     drop_classes: [""]         # such as [sky, unlabelled]
+    object_range: 50.0         # metres within which objects are found
     model: ""                  # only for masks from a bag that has no label_info
+    label_set: ""              # with model: the label_set under which the masks were published
 
 /**/grid:
   ros__parameters:
     # rectified: false         # as for the cloud
+    cameras: [""]              # as for the segmentation node
+    frozen_check: true         # false for a simulated camera without noise
     free_classes: [road]
     max_range: 30.0            # metres
     resolution: 0.1            # metres along the side of a cell
     scan_frame: ""             # on the ground below the camera; empty for grid_ground
     model: ""                  # as for the cloud
+    label_set: ""              # as for the cloud
+
+    # The map:
+    fixed_frame: ""            # such as odom; empty for no map
+    class_costs: [""]          # such as [sidewalk=60, terrain=80]
+    memory: 10.0               # seconds for which it keeps what has left the view
+    moving_memory: 0.0         # the same for people and vehicles; 0 for a fifth of memory
+    map_rate: 30.0             # the most maps a second
 
     # The camera's pose from TF:
     ground_frame: ""           # empty for base_footprint, or else base_link

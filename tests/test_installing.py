@@ -10,12 +10,14 @@ from seg_core.cli.installation import Installation
 from seg_core.cli.mismatches import find_mismatches
 from seg_core.support.shipped import recipe_folder
 
-DESKTOP = {"tensorrt-cu12": "11.4.0.106", "cuda-bindings": "12.9.4", "onnx": "1.20", "numpy": "2.2.6"}
+KERNELS = {"numba-cuda": "0.30.4"}
+DESKTOP = {"tensorrt-cu12": "11.4.0.106", "cuda-bindings": "12.9.4", "onnx": "1.20", "numpy": "2.2.6", **KERNELS}
 JETSON = {"tensorrt": "10.3.0", "cuda-bindings": "12.9.4", "onnx": "1.20", "torch": "2.5.0a0+872d972e41.nv24.8"}
+JETSON |= KERNELS
 
 
 def mismatches(versions, **facts):
-    facts = {"free_shared_memory": 1e9, "has_gpu": True, "driver_cuda": 12, **facts}
+    facts = {"free_shared_memory": 1e9, "has_gpu": True, "driver_cuda": 12, "driver_cuda_minor": 2, **facts}
     return [" -> ".join(mismatch) for mismatch in find_mismatches(Installation(versions, **facts))]
 
 
@@ -29,6 +31,9 @@ def test_sound_installations_have_no_mismatch():
     ("versions", "facts", "cure"),
     [
         ({}, {"driver_cuda": None}, "ubuntu-drivers install"),
+        ({}, {"driver_cuda_minor": 0}, "535 or newer"),
+        ({}, {"oldest_capability": (7, 0)}, "for torch"),
+        ({"numba-cuda": None}, {}, "numba-cuda[cu12]"),
         ({"tensorrt-cu13": "11.4"}, {}, "pip install tensorrt-cu12"),
         ({"tensorrt-rtx-cu13": "1.7"}, {}, "pip install tensorrt-rtx-cu12"),
         ({"cuda-bindings": "13.0.3"}, {}, '"cuda-bindings<13"'),

@@ -25,20 +25,20 @@ def _row(name: object, timing: Timing, baseline: Timing | None) -> str:
 @options.engine_options
 def command(camera: str, frames: int, **engine: Any) -> None:
     """Time each backend, from a frame in memory to labels and overlay in memory."""
-    from seg_core.evaluation.timing import gpu_megabytes_in_use, time_baseline, time_segmenter
+    from seg_core.evaluation.timing import exact_labels, gpu_megabytes_in_use, time_baseline, time_segmenter
     from seg_core.media.sizes import parse_size
     from seg_core.model.drawn_street import draw_street
     from seg_core.model.folder import load_model
     from seg_core.runtime.backends.gpus import gpu_names
     from seg_core.runtime.backends.registry import candidates
-    from seg_core.runtime.segmenter import Segmenter
+    from seg_core.runtime.segmenter import Segmenter, chosen_size
+    from seg_core.runtime.view import View
 
     rgb = draw_street(parse_size(camera))[0]
     model = load_model(engine["model"])
-    exact_backend = "openvino" if model.onnx_path("fp32").exists() else "torch"
-    reference = Segmenter(model.folder, exact_backend, "fp32", engine["size"])
-    exact = reference(rgb, "labels").labels
-    size = reference.input_size_for(parse_size(camera))
+    view = View.of(model, parse_size(camera), size=chosen_size(model, engine["size"]))
+    size = view.input_size
+    exact = exact_labels(model, view, rgb)
     backends, passed_over = candidates(model, engine["backend"], engine["precision"], engine["gpu"])
     gpu = backends[0].gpu
     machine = "the CPU" if gpu is None else gpu_names()[gpu]

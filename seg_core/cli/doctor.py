@@ -19,6 +19,7 @@ PACKAGES = {
     "tensorrt": "the fastest GPU engine",
     "tensorrt-rtx": "the same for RTX cards",
     "cuda-bindings": "running either",
+    "numba-cuda": "resizing and drawing on a GPU",
     "onnx": "export, import and TensorRT builds",
     "onnxruntime": "checking graphs",
     "torch": "training and the other GPU engine",
@@ -49,7 +50,7 @@ def _report_machine(found: Installation) -> None:
 
     _line("machine", f"{platform.machine()}, {len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}")
     try:
-        _line("GPU", f"{', '.join(gpu_names())}, with a driver for CUDA {found.driver_cuda}")
+        _line("GPU", f"{', '.join(gpu_names())}, with a driver for CUDA {found.driver_cuda}.{found.driver_cuda_minor}")
     except SegError as error:
         _line("GPU", f"{'present, but' if found.has_gpu else 'none:'} {error}")
     for package, purpose in PACKAGES.items():

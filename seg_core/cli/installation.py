@@ -21,13 +21,15 @@ JETPACK_RELEASE = Path("/etc/nv_tegra_release")
 
 @dataclass(frozen=True)
 class Installation:
-    """CUDA versions are the major ones."""
+    """CUDA versions are the major ones, unless they say otherwise."""
 
     versions: Mapping[str, str]
     free_shared_memory: float
     has_gpu: bool = False
     is_jetson: bool = False
     driver_cuda: int | None = None
+    driver_cuda_minor: int = 0
+    oldest_capability: tuple[int, int] | None = None
     torch_cuda: int | None = None
     ros_distribution: str = ""
     other_dds_users: tuple[int, ...] = ()
@@ -55,11 +57,26 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-def _driver_cuda() -> int | None:
+def _driver_version() -> int:
+    """Such as 12020 for CUDA 12.2."""
     version = ctypes.c_int()
     with suppress(OSError):
         ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
-    return version.value // 1000 or None
+    return version.value
+
+
+def _capabilities() -> list[tuple[int, int]]:
+    """Of each GPU that the driver offers."""
+    found = []
+    with suppress(OSError):
+        driver = ctypes.CDLL("libcuda.so.1")
+        count, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
+        driver.cuInit(0)
+        driver.cuDeviceGetCount(ctypes.byref(count))
+        for device in range(count.value):
+            driver.cuDeviceComputeCapability(ctypes.byref(major), ctypes.byref(minor), device)
+            found.append((major.value, minor.value))
+    return found
 
 
 def _torch_cuda() -> int | None:
@@ -80,12 +97,15 @@ def _other_dds_users() -> tuple[int, ...]:
 
 
 def inspect_installation(has_gpu: bool) -> Installation:
+    driver = _driver_version()
     return Installation(
         versions=_versions(),
         free_shared_memory=shutil.disk_usage(SHARED_MEMORY).free,
         has_gpu=has_gpu,
         is_jetson=JETPACK_RELEASE.exists(),
-        driver_cuda=_driver_cuda(),
+        driver_cuda=driver // 1000 or None,
+        driver_cuda_minor=driver % 1000 // 10,
+        oldest_capability=min(_capabilities(), default=None),
         torch_cuda=_torch_cuda(),
         ros_distribution=os.environ.get("ROS_DISTRO", ""),
         other_dds_users=_other_dds_users(),

@@ -9,6 +9,9 @@ from seg_core.cli.installation import Installation
 
 SHARED_MEMORY_FOR_FOUR_NODES = 300e6
 OLDEST_TENSORRT = "10.3"
+CUDA_OF_DRIVER_535 = (12, 2)
+TURING = (7, 5)
+INSTALL_DRIVER = "sudo ubuntu-drivers install, for 535 or newer (in a container: docker run --gpus all)"
 FIRST_FOR_NUMPY_2 = {"matplotlib": "3.9", "scipy": "1.13", "scikit-learn": "1.5", "pandas": "2.2.2"}
 # The later releases on PyPI are CUDA 13 builds.
 TORCH_FOR_CUDA_12 = '"torch>=2.6,<2.11"'
@@ -32,6 +35,10 @@ def _tensorrt(found: Installation, driver: int) -> Iterator[Mismatch]:
     if found.has("tensorrt", under=OLDEST_TENSORRT):
         upgrade = "upgrade to JetPack 6.1 or newer" if found.is_jetson else "pip install --upgrade tensorrt-cu12"
         yield Mismatch(f"TensorRT {classic} is older than {OLDEST_TENSORRT}", upgrade)
+    if found.has("tensorrt", at_least="11") and (driver, found.driver_cuda_minor) < CUDA_OF_DRIVER_535:
+        yield Mismatch(f"TensorRT {classic} needs driver 535 or newer", INSTALL_DRIVER)
+    if found.has("tensorrt", at_least="11") and (found.oldest_capability or TURING) < TURING:
+        yield Mismatch(f"TensorRT {classic} needs a Turing GPU or a later one", 'pip install ".[gpu]", for torch')
     has_tensorrt = classic or found.version_of("tensorrt-rtx")
     if found.is_jetson and not has_tensorrt:
         yield Mismatch(
@@ -64,11 +71,16 @@ def _gpu(found: Installation) -> Iterator[Mismatch]:
     if not found.has_gpu:
         return
     if found.driver_cuda is None or found.driver_cuda < 12:
-        desktop = "sudo ubuntu-drivers install (in a container: docker run --gpus all)"
-        cure = "install JetPack 6.1 or newer" if found.is_jetson else desktop
+        cure = "install JetPack 6.1 or newer" if found.is_jetson else INSTALL_DRIVER
         yield Mismatch("there is a GPU, but no driver for CUDA 12 or newer", cure)
         return
     yield from _tensorrt(found, found.driver_cuda)
+    if not found.has("numba-cuda"):
+        extra = "cu13" if found.has("cuda-bindings", at_least="13") else "cu12"
+        yield Mismatch(
+            "numba-cuda is missing, so the CPU would draw what the GPU scores",
+            f'pip install "numba-cuda[{extra}]"',
+        )
     yield from _torch(found, found.driver_cuda)
 
 

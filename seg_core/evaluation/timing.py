@@ -13,9 +13,14 @@ import numpy as np
 
 from seg_core.media.sizes import Size, size_of
 from seg_core.model.folder import Model
+from seg_core.model.published import published_classes
 from seg_core.runtime.backends.interface import Backend
-from seg_core.runtime.request import Result
+from seg_core.runtime.backends.registry import exact_scorer
+from seg_core.runtime.engines.host import draw_images
+from seg_core.runtime.engines.job import Job
+from seg_core.runtime.request import Request, Result
 from seg_core.runtime.segmenter import Segmenter
+from seg_core.runtime.view import View
 
 WARM_UP_FRAMES = 3
 
@@ -42,6 +47,12 @@ def time_frames(run: Callable[[], Result], frames: int) -> Timing:
 
 def time_segmenter(segmenter: Segmenter, rgb: np.ndarray, frames: int) -> Timing:
     return time_frames(lambda: segmenter(rgb, ("labels", "overlay")), frames)
+
+
+def exact_labels(model: Model, view: View, rgb: np.ndarray) -> np.ndarray:
+    """FP32's, on the CPU."""
+    job = Job(rgb, view, Request(frozenset({"labels"})), published_classes(model))
+    return draw_images(job, exact_scorer(model).logits(view.network_input(rgb)))["labels"]
 
 
 def plain_masks(model: Model, rgb: np.ndarray, size: Size, network: Callable[[np.ndarray], np.ndarray]) -> Result:

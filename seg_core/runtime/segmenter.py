@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from seg_core.media.sizes import Size, checked_size, parse_size, size_of
-from seg_core.model.folder import load_model
+from seg_core.model.folder import Model, load_model
 from seg_core.runtime.backends.gpus import has_nvidia_hardware
 from seg_core.runtime.backends.interface import Backend
 from seg_core.runtime.camera_settings import CameraSettings
@@ -26,6 +26,16 @@ from seg_core.support.errors import SegError
 
 LOG = logging.getLogger("seg_core")
 LARGEST_BATCH = 16
+
+
+def chosen_size(model: Model, size: str | tuple[int, int] | None) -> Size | None:
+    """The nearest input size that the model takes, if one was asked for."""
+    if not size:
+        return None
+    asked = parse_size(size) if isinstance(size, str) else checked_size(*size)
+    if model.info.fixed_size and asked != model.info.input_size:
+        raise SegError(f"{model.folder} runs only at {model.info.input_size}")
+    return model.aligned(asked)
 
 
 class Segmenter:
@@ -48,13 +58,7 @@ class Segmenter:
         if not 1 <= batch <= LARGEST_BATCH:
             raise SegError(f"a batch is 1 to {LARGEST_BATCH} frames, not {batch}")
         self.model = load_model(model)
-        self._size = None
-        if size:
-            self._size = parse_size(size) if isinstance(size, str) else checked_size(*size)
-        if self.model.info.fixed_size and self._size not in (None, self.model.info.input_size):
-            raise SegError(f"{self.model.folder} runs only at {self.model.info.input_size}")
-        if self._size:
-            self._size = self.model.aligned(self._size)
+        self._size = chosen_size(self.model, size)
         self._engine = FallbackEngine(ModelFiles(self.model), backend, precision, gpu, batch, report)
         self._batch = batch
         self._loaded = LoadedModel(self.model, self._engine, self._size, FamiliarScenes.of(self.model))

@@ -24,7 +24,7 @@ FEWEST_CELLS_JUDGED = 4
 
 
 def tolerance_of(precision: str, reference: Reference) -> Tolerance:
-    """A model that was trained on quite other scenes than the drawn one is known to be further off on it as INT8."""
+    """A model that was trained on quite other scenes than the check frame is known to be further off on it as INT8."""
     usual = TOLERANCES[precision]
     known = reference.int8_error if precision == "int8" else 0
     return usual._replace(most_error=max(usual.most_error, ROOM_OVER_KNOWN_ERROR * known))

@@ -8,11 +8,15 @@ import numpy as np
 import pytest
 
 from helpers import street
+from mountings import MOUNTINGS, mounted
 from seg_core import SegError, Segmenter
-from seg_core.media.sizes import Size
+from seg_core.evaluation.timing import exact_labels
+from seg_core.media.sizes import Size, size_of
+from seg_core.model.folder import load_model
 from seg_core.runtime.backends.gpus import gpu_names
 from seg_core.runtime.cache import cache_folder
 from seg_core.runtime.request import OUTPUTS
+from seg_core.runtime.stream import submit_together
 
 INSTALLED = {
     "tensorrt": any(map(importlib.util.find_spec, ("tensorrt", "tensorrt_rtx"))),
@@ -36,6 +40,11 @@ def on_gpu(backend, **options):
     return segmenter
 
 
+def assert_agrees(result, stream, rgb, agreement=0.995, model=None):
+    assert "device" in result.stage_ms, "the CPU drew it"
+    assert (result.labels == exact_labels(load_model(model), stream.view_of(size_of(rgb)), rgb)).mean() >= agreement
+
+
 def test_auto_takes_the_gpu():
     segmenter = Segmenter()
     segmenter(street()[0])
@@ -53,15 +62,40 @@ def test_auto_takes_the_gpu():
     ],
 )
 def test_replayed_graphs_agree_with_the_cpu(backend, precision, agreement):
-    mounting = {"rotate": 180, "crop": (8, 8, 700, 500)}
-    stream = on_gpu(backend, precision=precision).stream(**mounting)
-    reference = Segmenter(backend="openvino", precision="fp32").stream(**mounting)
+    stream = on_gpu(backend, precision=precision).stream(rotate=180, crop=(8, 8, 700, 500))
     for seconds, outputs in enumerate([OUTPUTS, ["labels"], OUTPUTS]):
         rgb = street(768, 576, seconds)[0][::-1, ::-1]
         # The node may build on one thread and run on another.
         with ThreadPoolExecutor(1) as worker:
-            labels = worker.submit(stream, rgb, outputs).result().labels
-        assert (labels == reference(rgb).labels).mean() >= agreement
+            result = worker.submit(stream, rgb, outputs).result()
+        assert_agrees(result, stream, rgb, agreement)
+
+
+@pytest.mark.parametrize("case", MOUNTINGS)
+@pytest.mark.parametrize("backend", INSTALLED)
+def test_every_mounting(backend, case, tmp_path):
+    folder, settings, rgb = mounted(case, tmp_path)
+    stream = on_gpu(backend, model=folder, precision="fp32").stream(**settings)
+    assert_agrees(stream(rgb), stream, rgb, model=folder)
+
+
+@pytest.mark.parametrize("backend", INSTALLED)
+def test_a_batch_of_steady_cameras(backend):
+    reports = []
+    segmenter = on_gpu(backend, batch=3, report=reports.append)
+    cameras = [(segmenter.stream(steady=True), street(640, 360, second)[0]) for second in range(3)]
+    for waiting in (cameras, cameras[1:], cameras[:1]):
+        labelled = submit_together([stream.queue(rgb) for stream, rgb in waiting])
+        for frame, (stream, rgb) in zip(labelled, waiting, strict=True):
+            assert_agrees(frame.result(), stream, rgb)
+    assert not [report for report in reports if "failed" in report]
+
+
+@pytest.mark.parametrize("backend", INSTALLED)
+def test_mapped_memory_as_on_a_jetson(backend, monkeypatch):
+    monkeypatch.setattr("seg_core.runtime.kernels.camera_pixels.shares_memory_with_host", lambda: True)
+    stream, rgb = on_gpu(backend).stream(), street()[0]
+    assert_agrees(stream(rgb), stream, rgb)
 
 
 @pytest.mark.parametrize("backend", INSTALLED)
@@ -84,7 +118,8 @@ def test_plans_are_cached_and_a_damaged_one_is_rebuilt():
         return sum("building" in report for report in reports)
 
     assert [builds(), builds()] == [1, 0]
-    next(cache_folder().glob("*-fp16-*.plan")).write_bytes(b"junk")
+    for plan in cache_folder().glob("*-fp16-*.plan"):
+        plan.write_bytes(b"junk")
     assert builds() == 1
 
 
@@ -95,14 +130,14 @@ def test_a_bad_index_is_one_line():
 
 def test_no_memory_is_one_line_in_cuda():
     on_gpu("tensorrt")
-    from seg_core.runtime.backends.cuda import Stream, open_device
+    from seg_core.runtime.backends.cuda import CudaStream, open_device
 
     with open_device(0).active(), pytest.raises(SegError, match="out of memory"):
-        Stream(open_device(0)).allocate(1 << 42)
+        CudaStream(open_device(0)).allocate(1 << 42)
 
 
 def test_no_memory_is_one_line_in_torch():
-    segmenter = on_gpu("torch")
+    segmenter = on_gpu("torch", size="2048x2048")
     import torch
 
     torch.cuda.empty_cache()

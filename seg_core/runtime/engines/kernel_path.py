@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 from numba import cuda
@@ -48,11 +48,11 @@ class KernelPath:
         self._gpu = gpu
         self._slots: WeakKeyDictionary[DeviceNetwork, _Slots] = WeakKeyDictionary()
         self._pixels = RecentlyUsed(lambda key: CameraPixels(model, *key[0]), MOST_CAMERAS)
-        self._checked: set[View] = set()
+        self._checked: WeakSet[DeviceNetwork] = WeakSet()
 
     def check(self, network: DeviceNetwork, view: View) -> None:
-        """Holds the kernels to the CPU's pixels, once for each view."""
-        if view in self._checked:
+        """Holds the kernels to the CPU's pixels, on the first view that each network gets."""
+        if network in self._checked:
             return
         found = {}
 
@@ -72,7 +72,7 @@ class KernelPath:
             same = (np.abs(found[name].astype(np.int16) - expected[name]) <= slack).mean()
             if same < LEAST_SAME_PIXELS:
                 raise SegError(f"self-check failed: only {same:.1%} of the {name} is as the CPU makes it")
-        self._checked.add(view)
+        self._checked.add(network)
 
     def run(self, network: DeviceNetwork, jobs: Sequence[Job]) -> list[Finished]:
         try:

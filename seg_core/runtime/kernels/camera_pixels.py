@@ -25,12 +25,19 @@ BLOCKS, THREADS = 2048, 256
 CHANNELS = {"labels": 1, "confidence": 1, "color": 3, "overlay": 3}
 
 
+def _uploaded(array: np.ndarray) -> DeviceArray:
+    on_device = cuda.to_device(array)
+    # The copy may still be under way, and a network's stream does not wait for the default one.
+    cuda.default_stream().synchronize()
+    return on_device
+
+
 def _on_device(tables: Tables) -> Tables:
-    return Tables(*map(cuda.to_device, tables))
+    return Tables(*map(_uploaded, tables))
 
 
 def _scaling(gain: Any, offset: Any) -> tuple[DeviceArray, DeviceArray]:
-    return cuda.to_device(np.array(gain, np.float32).ravel()), cuda.to_device(np.array(offset, np.float32).ravel())
+    return _uploaded(np.array(gain, np.float32).ravel()), _uploaded(np.array(offset, np.float32).ravel())
 
 
 class CameraPixels:
@@ -55,7 +62,7 @@ class CameraPixels:
         self._to_camera, self._to_grid, self._from_grid = map(_on_device, output_tables(view, logits_size))
         self._top_probability = cuda.device_array(self._to_grid.pixels, np.uint8)
         self._unwanted_confidence = cuda.device_array(view.camera.pixels, np.uint8)
-        self._shown = self._nothing if view.shown is None else cuda.to_device(view.shown.ravel())
+        self._shown = self._nothing if view.shown is None else _uploaded(view.shown.ravel())
         self._steadied = Buffer(self._scores * logits_size.pixels, np.float32, mapped)
         self._not_finite = Buffer(1, np.uint8, mapped=True)
         self._lenders = {name: Lender(count * view.camera.pixels, mapped) for name, count in CHANNELS.items()}
@@ -113,7 +120,7 @@ class CameraPixels:
     def _use(self, classes: PublishedClasses) -> None:
         if classes is not self._classes:
             ids = np.append(classes.lookup[: self._scores], np.uint8(UNLABELLED))
-            self._class_table = cuda.to_device(np.column_stack([ids, classes.palette[ids]]))
+            self._class_table = _uploaded(np.column_stack([ids, classes.palette[ids]]))
             self._classes = classes
 
     def _launch_draw(
