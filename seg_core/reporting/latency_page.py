@@ -72,7 +72,7 @@ def _plot(camera: CameraTimings, parts: pd.DataFrame, colors: dict[str, Sequence
 
     for name in reversed(camera.totals):
         color = np.divide(TOTAL_COLORS[name], 255)
-        axes[0].plot(seconds[worst], camera.frames[name][worst], ".", markersize=4, color=color)
+        axes[0].plot(seconds[worst], camera.frames[name][worst], ".", markersize=5, color=color, clip_on=False)
     width = max(end / COLUMNS, camera.gap_ms.median() / 1000 if len(seconds) > 1 else 0)
     tops = parts.loc[worst].cumsum(axis=1)
     points = max(width / end * COLUMNS * 0.72, 1.5)
