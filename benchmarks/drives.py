@@ -8,7 +8,6 @@ from __future__ import annotations
 import argparse
 import csv
 import shutil
-import statistics
 import tempfile
 from pathlib import Path
 from zipfile import ZipFile
@@ -32,17 +31,15 @@ def predict(source: Path, *options: str) -> tuple[float, float]:
     return measured("predict", str(source), "--out", str(out), *options)
 
 
-def rate(name: str, source: Path, frames: int, options: tuple[str, ...], rounds: int) -> None:
-    """Without the start-up, which is the time of a run that labels one frame."""
-    single = source.with_name("single")
-    start_up = min(predict(single, *options)[0] for _ in range(2))
-    seconds, megabytes = map(statistics.median, zip(*(predict(source, *options) for _ in range(rounds)), strict=True))
+def rate(name: str, source: Path, frames: int, options: tuple[str, ...]) -> None:
+    """The start-up is the time of a run that labels one frame."""
+    start_up, _ = predict(source.with_name("single"), *options)
+    seconds, megabytes = predict(source, *options)
     if (source.with_name("out") / TABLE).read_text().count("\n") != frames + 1:
         raise SystemExit(f"not all of {frames} frames were labelled")
-    frame_ms = 1000 * (seconds - start_up) / (frames - 1)
     print(
-        f"{name}: {seconds:.1f} s, of which {start_up:.1f} to start; {frame_ms:.2f} ms a frame, "
-        f"{1000 / frame_ms:.0f} FPS; {megabytes:.0f} MB",
+        f"{name}, {frames} frames: {1000 * seconds / frames:.2f} ms a frame, or "
+        f"{1000 * (seconds - start_up) / (frames - 1):.2f} without {start_up:.1f} s to start; {megabytes:.0f} MB",
         flush=True,
     )
 
@@ -79,7 +76,6 @@ def main() -> None:
     parser.add_argument("source", type=Path, help="the pictures to encode")
     parser.add_argument("parts", nargs="*", help="which of forty, search and report to measure; by default all")
     parser.add_argument("--frames", type=int, default=2400, help="in the one drive, and in the forty together")
-    parser.add_argument("--rounds", type=int, default=1, help="how many runs the median is of")
     arguments = parser.parse_args()
     parts = arguments.parts or ["forty", "search", "report"]
     frames = arguments.frames // DRIVES * DRIVES
@@ -88,14 +84,17 @@ def main() -> None:
         folder = Path(name)
         write_bag(packets, folder / "single", 1)
         write_bag(packets, folder / "one", frames)
+        predict(folder / "single")  # Fills the engine cache.
         if "search" in parts:
-            rate("one drive, with pictures", folder / "one", frames, (), arguments.rounds)
+            rate("one drive, with pictures", folder / "one", frames, ())
         if "search" in parts or "forty" in parts:
-            rate("one drive, without", folder / "one", frames, SEARCH, arguments.rounds)
+            rate("one drive, without", folder / "one", frames, SEARCH)
         if "forty" in parts:
             for index in range(DRIVES):
                 write_bag(packets, folder / f"forty/drive_{index}", frames // DRIVES)
-            rate("forty drives, without", folder / "forty", frames, SEARCH, arguments.rounds)
+            shutil.copytree(folder / "forty/drive_0", folder / "short")
+            rate("one of the forty, without", folder / "short", frames // DRIVES, SEARCH)
+            rate("forty drives, without", folder / "forty", frames, SEARCH)
         if "report" in parts:
             predict(folder / "one", *SEARCH, "--end", str(FPS))
             write_results(folder / "out", folder / "results")

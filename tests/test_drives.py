@@ -5,9 +5,11 @@ import json
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ from seg_core.cli import main
 from seg_core.media.images import write_image
 from seg_core.media.opening import open_source
 from seg_core.prediction.drives import DriveSearch
+from seg_core.prediction.records import CameraRecord
 from seg_core.prediction.table import count_pixels, from_cell, to_cell
 from videos import write_video
 
@@ -122,6 +125,13 @@ def test_images_are_one_drive_for_each_folder_or_for_the_tree(tmp_path):
     assert found(*(tmp_path / "in/right").iterdir()) == {"right": ["a.png", "b.png"]}
 
 
+def test_a_photo_librarys_database_is_no_bag(tmp_path):
+    write_image(tmp_path / "in/a.png", RGB)
+    with closing(sqlite3.connect(tmp_path / "in/library.db")) as database:
+        database.execute("CREATE TABLE albums (name)")
+    assert found(tmp_path / "in") == {"in": ["a.png"]}
+
+
 @pytest.mark.parametrize("with_star", [False, True])
 def test_a_week_gives_a_folder_for_each_drive_and_one_table(run, week, tmp_path, with_star):
     code, printed, said = run(*(week.iterdir() if with_star else [week]))
@@ -213,6 +223,14 @@ def test_a_killed_run_resumes_and_repeats_no_finished_drive(run, predict, tmp_pa
     assert code == 0 and printed.count("labelled earlier") == 1
     assert (out / "a/labels/000000.png").stat().st_mtime_ns == written
     assert list(counts_in(out).values()) == [3, 400, 3] and len(list((out / "b/labels").iterdir())) == 400
+
+
+def test_a_single_drive_that_was_cut_off_needs_no_overwrite(seg, refused, predict, week, tmp_path):
+    seg(*predict(week / "tuesday"))
+    assert "--overwrite" in refused(*predict(week / "tuesday"))
+    CameraRecord.read(tmp_path / "out").model_copy(update={"is_finished": False}).write(tmp_path / "out")
+    assert "--overwrite" in refused(*predict(week / "monday.mcap"))
+    assert "4 frame(s)" in seg(*predict(week / "tuesday"))
 
 
 def test_other_settings_or_other_drives_never_pass_for_finished_ones(run, refused, predict, week, tmp_path):

@@ -99,7 +99,7 @@ def command(
     if not drives:
         raise SegError(f"none of {name_a_few(list(map(str, paths)))} is an image, a video or a bag, or holds one")
     run = Run(drives, out, settings, overwrite)
-    if search.passed_over and (run.has_folders or len(paths) > 1):
+    if search.passed_over and [drive.path for drive in drives] != paths:
         options.say(f"passed over {len(search.passed_over)}: {name_a_few(list(map(str, search.passed_over)))}")
 
     stop = StopRequest()

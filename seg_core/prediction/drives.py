@@ -131,10 +131,11 @@ class DriveSearch:
         self._visited.add(folder.resolve())
         try:
             images, others = list_folder(folder, False, ())
-            bags = bags_in(folder)
+            bags = list(filter(_is_recording, bags_in(folder)))
         except OSError:  # Opening it says why, and stops no other drive.
             return [Drive("video", folder, [folder])]
-        entries = [path for path in others if not self._is_left_out(path)]
+        in_bags = {path for bag in bags for path in bag.files}
+        entries = [path for path in others if path not in in_bags and not self._is_left_out(path)]
         videos = [path for path in entries if path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()]
         folders = [path for path in entries if path.is_dir()]
         if len(bags) == 1 and folder / METADATA_FILE in others:
@@ -156,6 +157,11 @@ class DriveSearch:
         if bags and len(drives) > 1:  # It shares the folder, so it cannot have the folder's name.
             drives[0] = replace(drives[0], path=bags[0].files[0])
         return drives
+
+
+def _is_recording(bag: BagFiles) -> bool:
+    """Not every SQLite file is a bag."""
+    return any(BAG_SUFFIXES.intersection(path.suffixes) for path in (*bag.files, *bag.missing)) or bool(Bag(bag).counts)
 
 
 def _holds_bag_files(folder: Path) -> bool:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 FRAMES_IN_FLIGHT = 2
@@ -13,10 +14,20 @@ FRAMES_IN_FLIGHT = 2
 T = TypeVar("T")
 
 
+def _helper_thread() -> ThreadPoolExecutor:
+    """It waits its turn when woken. If it pushed one of the network's threads aside, the others would spin."""
+
+    def never_preempt() -> None:
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+    return ThreadPoolExecutor(1, initializer=never_preempt)
+
+
 @contextmanager
 def read_ahead(items: Iterator[T]) -> Iterator[Iterator[T]]:
     end: Any = object()
-    with ThreadPoolExecutor(1) as thread:
+    with _helper_thread() as thread:
         coming = deque(thread.submit(next, items, end) for _ in range(FRAMES_IN_FLIGHT))
 
         def take() -> T:
@@ -34,7 +45,7 @@ class Lane:
     """Runs jobs in order. One that fails raises from a later `run`, or from `close`."""
 
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1)
+        self._thread = _helper_thread()
         self._jobs: deque[Future[None]] = deque()
 
     def run(self, job: Callable[..., None], *arguments: Any) -> None:

@@ -25,7 +25,7 @@ from seg_core.prediction.table import TABLE, TableWriter, printable
 from seg_core.prediction.thumbnails import SECONDS_BETWEEN_THUMBNAILS, THUMBNAILS, ThumbnailWriter
 from seg_core.runtime.stream import FrameInFlight, Stream
 from seg_core.support.errors import SegError, describe
-from seg_core.support.files import ResultFolder, exclusive_use, naming_errors
+from seg_core.support.files import RECORD_FILE, ResultFolder, exclusive_use, naming_errors
 from seg_core.support.progress import progress
 from seg_core.support.stopping import StopRequest
 
@@ -187,7 +187,8 @@ class Prediction:
         self._record.period_seconds = settings.selection.every / (fps or DEFAULT_FPS)
         # Before anything goes, so that a kill cannot leave an earlier run's word that all is there.
         self._record.write(results.folder)
-        results.clear()
+        if (results.folder / RECORD_FILE).exists():  # A new folder is spared that wait for the disk.
+            results.clear()
 
         table = files.enter_context(results.writing(TABLE)).open("w", encoding="utf-8", newline="")
         self._table = TableWriter(files.enter_context(table), self._record)
