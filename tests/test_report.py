@@ -169,7 +169,11 @@ def test_a_table_that_a_spreadsheet_saved_gives_the_same_or_one_line(seg, refuse
     (results / "frames.csv").write_text(table + "\n", "utf-8-sig")
     seg("report", results, "--find", "red")
     assert events_in(results / "events.csv") == events
-    header = table.partition("\n")[0]
+    header, *rows = table.splitlines()
+    (results / "frames.csv").write_text("\n".join([header, *(row.replace(",0000", ",") for row in reversed(rows))]))
+    seg("report", results, "--find", "red")
+    page = Page(results / "report.html")
+    assert len(page.images) == 2 and "0:02.0 to 0:04.0" in page.text and "black: 0:08.0 to 0:09.0" in page.text
     spoilt = {table.replace(",", ";"): "does not begin", table[:-30]: "cut short", header: "no frames", "": "does not"}
     for text, cause in spoilt.items():
         (results / "frames.csv").write_text(text)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import itertools
+import logging
 import os
 import socket
 import tempfile
@@ -33,6 +34,7 @@ class Cluster:
     def __init__(self, address: str, out: Path, say: Callable[[str], None]) -> None:
         self._out = out
         self._say = say
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # We say in one line what it would in a page.
         try:
             self._client = Client(address, timeout=CONNECT_WITHIN_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:

@@ -46,9 +46,10 @@ def pictures_of(camera: CameraRows, events: Sequence[Event], classes: Sequence[R
     if not (events and camera.folder):
         return
     with suppress(OSError, BadZipFile, KeyError, SegError), closing(ThumbnailReader(camera.folder)) as thumbnails:
-        rows = np.array([row for row in map(camera.row_of, thumbnails.frame_names) if row is not None])
+        names = {row: name for name in thumbnails.frame_names if (row := camera.row_of(name)) is not None}
+        rows = np.array(list(names))
         for event in events if len(rows) else ():
             row = _best_row(event, rows)
-            picture, labels = thumbnails.read(camera.frame_name(row))
+            picture, labels = thumbnails.read(names[row])
             found = np.isin(labels, [classes[column].id for column in event.search.columns])
             yield Picture(data_address(_boxed(picture, found), "jpeg"), row)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,7 @@ from seg_core.prediction.table import KEY_COLUMNS, TABLE, from_cell, to_cell
 from seg_core.support.errors import SegError, first_line
 
 ENCODING = "utf-8-sig"
+REMEDY = "move it away, and run seg predict again"
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,11 @@ class CameraRows:
 
     @cached_property
     def _row_of_frame(self) -> dict[str, int]:
-        return {cell: row for row, cell in enumerate(self.frames.tolist())}
+        return {cell.lstrip("0"): row for row, cell in enumerate(self.frames.tolist())}
 
     def row_of(self, frame_name: str) -> int | None:
-        return self._row_of_frame.get(to_cell(frame_name))
+        """A spreadsheet drops a number's leading zeros."""
+        return self._row_of_frame.get(to_cell(frame_name).lstrip("0"))
 
     def frame_name(self, row: int) -> str:
         return from_cell(self.frames[row])
@@ -86,7 +89,7 @@ def _class_names(table: Path) -> list[str]:
     with table.open(encoding=ENCODING, errors="replace", newline="") as file:
         header = next(csv.reader(file), [])
     if tuple(header[: len(KEY_COLUMNS)]) != KEY_COLUMNS or len(header) == len(KEY_COLUMNS):
-        raise SegError(f"{table} does not begin with {','.join(KEY_COLUMNS)} and the classes, as seg predict writes it")
+        raise SegError(f"{table} does not begin with {','.join(KEY_COLUMNS)} and the classes; {REMEDY}")
     return [from_cell(cell) for cell in header[len(KEY_COLUMNS) :]]
 
 
@@ -123,7 +126,7 @@ def read_results(folder: Path) -> Results:
         stamps = rows["stamp"].to_numpy()
         stamp_seconds = stamps.astype(float)
     except ValueError as error:
-        raise SegError(f"{table} is cut short or changed: {first_line(error)}; run seg predict again") from None
+        raise SegError(f"{table} is cut short or changed: {first_line(error)}; {REMEDY}") from None
     if rows.empty:
         raise SegError(f"{table} has no frames")
 
@@ -134,6 +137,8 @@ def read_results(folder: Path) -> Results:
     groups = rows.groupby(["drive", "camera"]).indices
     cameras = []
     for (drive, camera), own in sorted(groups.items(), key=lambda group: group[1][0]):
+        with suppress(ValueError, OverflowError):  # Someone may have sorted the table. Images' names say no order.
+            own = own[np.argsort(frames[own].astype(np.int64), kind="stable")]
         key = from_cell(drive), from_cell(camera)
         columns = frames[own], stamps[own], shares[own], stamp_seconds[own]
         cameras.append(CameraRows(*key, *columns, *recorded.get(key, (None, None))))
