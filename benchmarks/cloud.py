@@ -55,11 +55,11 @@ def draw(scan: Scan, mask: np.ndarray, palette: np.ndarray, path: Path) -> None:
     """The points over the image, hidden ones in cyan, and below that from above."""
     xyz = scan.points[:, :3].T
     labels, in_view = (label_points(xyz, scan.to_camera, scan.camera, mask, angle) for angle in (OCCLUSION_DEGREES, 0))
-    x, y, z = (scan.camera.from_optical_frame @ scan.to_camera)[:3] @ np.vstack([xyz, np.ones(len(labels))])
+    x, _, z = (scan.camera.from_optical_frame @ scan.to_camera)[:3] @ np.vstack([xyz, np.ones(len(labels))])
     front, above = scan.rgb // 2, np.zeros((500, scan.rgb.shape[1], 3), np.uint8)
-    for index in np.flatnonzero(in_view != 255):
+    seen = scan.camera.project(xyz, scan.to_camera)
+    for index, u, v, _ in zip(*seen.only(in_view[seen.indices] != 255), strict=True):
         color = (0, 255, 255) if labels[index] == 255 else (palette[labels[index]] * 1.5).tolist()
-        u, v = scan.camera.project(x[index] / z[index], y[index] / z[index])
         cv2.circle(front, (int(u), int(v)), 1, color, -1)
         cv2.circle(above, (int(z[index] * 22), int(250 + x[index] * 22)), 1, color, -1)
     write_image(path, np.vstack([front, above]))

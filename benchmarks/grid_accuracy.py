@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from benchmarks.kitti_scan import Box, Scan, read_boxes, read_scan
-from seg_core.geometry.free_space import FreeSpace, find_free_space
+from seg_core.geometry.free_space import FreeSpace
 from seg_core.geometry.ground_view import GroundView
 from seg_core.media.images import write_image
 from seg_core.runtime.segmenter import Segmenter
@@ -104,7 +104,7 @@ def main(stem: str, picture: str | None = None) -> None:
     pictures = []
     for name, ground in grounds.items():
         view = GroundView(scan.camera, scan.to_camera @ ground, MAX_RANGE, RESOLUTION)
-        space = find_free_space(view, mask, [segmenter.model.class_names.index("road")])
+        space = FreeSpace(view, mask, segmenter.model.class_tree.ids(["road"]))
         errors = kerb_errors(view, space, kerb)
         print(f"ground {name} (slope {np.degrees(ground[2, 0]):+.1f} degrees)")
         print(

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from grounds import ROAD, WALL, draw_ground, optical_axes, ring, wall_ahead
 from seg_core import SegError
 from seg_core.geometry.camera_model import CameraModel
-from seg_core.geometry.free_space import find_free_space
+from seg_core.geometry.free_space import FreeSpace
 from seg_core.geometry.ground_view import GroundView
 from seg_core.geometry.poses import ground_to_camera
 from seg_core.media.sizes import Size
@@ -21,7 +21,7 @@ def level_view(camera=SMALL, height=1.5, pitch=5.0, max_range=30.0):
 
 def look(class_at, pitch=5.0, free=(ROAD,)):
     view = level_view(pitch=pitch)
-    return view, find_free_space(view, draw_ground(SMALL, optical_axes(pitch), 1.5, class_at), free)
+    return view, FreeSpace(view, draw_ground(SMALL, optical_axes(pitch), 1.5, class_at), free)
 
 
 def centres(view, cells):
@@ -51,7 +51,7 @@ def test_the_scan_is_within_three_percent_out_to_twenty_metres(camera):
     edge = lambda angle: 12 + 8 * np.cos(3 * angle)  # noqa: E731
     mask = draw_ground(camera, optical_axes(5), 1.5, lambda x, y: ring(edge(np.arctan2(y, x) - 0.1))(x, y))
     middle = np.abs(view.angles) < np.radians(40)
-    ranges = find_free_space(view, mask, [ROAD]).ranges[middle]
+    ranges = FreeSpace(view, mask, [ROAD]).ranges[middle]
     np.testing.assert_allclose(ranges, edge(view.angles[middle] - 0.1), rtol=0.03)
     assert ranges.max() > 19.5 and ranges.min() < 8
 
@@ -63,7 +63,7 @@ def test_any_pose_finds_a_ring_and_frees_nothing_beyond_it(height, pitch, yaw, h
     to_camera = np.eye(4)
     to_camera[:3] = np.column_stack([axes, axes @ (-2.0, 0.5, -height)])
     view = GroundView(SMALL, to_camera, 25, 0.1)
-    space = find_free_space(view, draw_ground(SMALL, axes, height, ring(radius)), [ROAD])
+    space = FreeSpace(view, draw_ground(SMALL, axes, height, ring(radius)), [ROAD])
     assert view.foot == pytest.approx((2.0, -0.5)) and view.height == pytest.approx(height)
     ahead = np.cos(view.angles - np.radians(yaw)) > np.cos(np.radians(25))
     np.testing.assert_allclose(space.ranges[ahead], radius, rtol=0.03)
@@ -78,7 +78,7 @@ def test_a_turned_camera_gives_the_upright_ones_scan(rotate):
     height, width = mask.shape
     camera = CameraModel(Size(width, height), (400.0, 0, (width - 1) / 2, 0, 400.0, (height - 1) / 2, 0, 0, 1))
     view = GroundView(camera, ground_to_camera(1.5, 5, rotate), 30, 0.1)
-    space = find_free_space(view, mask, [ROAD])
+    space = FreeSpace(view, mask, [ROAD])
     assert (beam(view, space, 3), beam(view, space, -3)) == pytest.approx((7, 12), rel=0.03)
 
 
@@ -107,9 +107,18 @@ def test_a_masked_bonnet_hides_nothing_beyond_it():
     assert (cell(view, space, 4, 0), cell(view, space, 6, 0)) == (-1, 0)
 
 
+def test_ground_that_was_labelled_before_is_no_bonnet():
+    view, clear = look(wall_ahead(100))
+    for hidden_by, expected in ((255, np.nan), (7, np.inf)):
+        mask = draw_ground(SMALL, optical_axes(5), 1.5, lambda x, y: np.where(x < 5, hidden_by, ROAD))  # noqa: B023
+        space = FreeSpace(view, mask, [ROAD], own_vehicle_ids=[7], nearest_ever=clear.nearest_ever)
+        np.testing.assert_equal(beam(view, space), expected)
+        assert cell(view, space, 4, 0) == -1
+
+
 def test_a_blind_camera_says_nothing():
-    space = find_free_space(level_view(), np.full((360, 480), 255, np.uint8), [ROAD])
-    assert (space.cells == -1).all() and np.isnan(space.ranges).all()
+    space = FreeSpace(level_view(), np.full((360, 480), 255, np.uint8), [ROAD])
+    assert (space.cells == -1).all() and np.isnan(space.ranges).all() and space.is_blind
 
 
 def test_a_camera_that_looks_down_vouches_only_as_far_as_it_sees():

@@ -5,7 +5,7 @@ import pytest
 from bags import STAMPS, camera_info, cloud, image, transform, write_drive, write_messages
 from seg_core.media.messages import read_header
 from seg_core.media.opening import open_source
-from seg_ros.replay.companions import Beats, NewStamps, transforms_in
+from seg_ros.replay.companions import Beats, Event, NewStamps, transforms_in
 
 PERIOD_NS = 10**8
 
@@ -13,7 +13,7 @@ PERIOD_NS = 10**8
 def beats_of(bag, repeats_camera_info=False):
     recording = open_source(bag).recording
     events = recording.events([*recording.camera_info(), *recording.clouds(), *recording.transforms()])
-    return list(Beats(PERIOD_NS, repeats_camera_info, pytest.fail).of(events))
+    return list(Beats(PERIOD_NS, [""] * repeats_camera_info, pytest.fail).of(Event("", item) for item in events))
 
 
 @pytest.mark.parametrize("speed", [0.25, 1, 4])
@@ -22,7 +22,7 @@ def test_stamps_keep_their_distance_from_their_frame_through_a_hold_up(tmp_path,
     stamps, played = NewStamps(speed), {"/front/camera_info": [], "/lidar": [], "/tf": []}
     for beat in beats_of(write_drive(tmp_path / "bag", "mcap")):
         if beat.frame:
-            stamps.note_frame(beat.frame.stamp_ns, new_frames[beat.frame.number])
+            stamps.for_frame("", beat.frame.stamp_ns, new_frames[beat.frame.number])
         for companion in beat.companions:
             cdr = stamps.applied_to(companion)
             if companion.topic.name == "/tf":

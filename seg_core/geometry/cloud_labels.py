@@ -15,6 +15,11 @@ HIDDEN_BEYOND_SHARE = 1.05
 HIDDEN_BEYOND_METRES = 0.3
 
 
+def has_return(xyz: np.ndarray) -> np.ndarray:
+    """Many LiDARs send (0, 0, 0) for a beam that met nothing."""
+    return (xyz[0] != 0) | (xyz[1] != 0) | (xyz[2] != 0)
+
+
 def _hidden(rows: np.ndarray, columns: np.ndarray, distances: np.ndarray) -> np.ndarray:
     """Points that have clearly nearer ones on all four sides.
 
@@ -46,8 +51,10 @@ def label_points(
     cell = max(float(camera.matrix[1, 1]) * math.radians(occlusion_degrees) / REACH_CELLS, 1.0)
     # Points just outside the image still hide those just inside.
     margin = cell * REACH_CELLS
-    ahead = camera.sight(xyz, to_camera)
+    ahead = camera.project(xyz, to_camera)
     near = ahead.only(ahead.within(camera.size, margin))
+    if not (returned := has_return(xyz)).all():
+        near = near.only(returned[near.indices])
     visible = near.within(camera.size)
     if occlusion_degrees and visible.any():
         rows = ((near.v + margin) / cell).astype(np.intp)

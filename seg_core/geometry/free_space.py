@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from seg_core.geometry.ground_view import GroundView
+from seg_core.geometry.ground_view import GroundView, ids_at
 from seg_core.model.label_sets import UNLABELLED
 
 # An OccupancyGrid's values as unsigned bytes, in which its -1 is 255.
 FREE = 0
 OCCUPIED = 100
 UNKNOWN = 255
-
-
-class FreeSpace(NamedTuple):
-    cells: np.ndarray
-    """int8, rows along y and columns along x, from the view's corner: 0 free, 100 occupied, -1 unknown."""
-    ranges: np.ndarray
-    """Metres for each of the view's angles: infinite where all is free, and NaN where nothing can be said."""
+OWN_VEHICLE = 254
+# The edge of a bonnet wavers by this many of a beam's steps.
+WAVERING_STEPS = 5
 
 
 def _first(flags: np.ndarray) -> np.ndarray:
@@ -30,35 +26,71 @@ def _first(flags: np.ndarray) -> np.ndarray:
     return np.where(flags[np.arange(len(flags)), steps], steps, flags.shape[1])
 
 
-def _scan(view: GroundView, states: np.ndarray, obstacles: np.ndarray) -> np.ndarray:
-    """A range vouches for the ground before it, so none reaches past the first stretch of free ground."""
-    step_count = states.shape[1]
-    # The ground nearest to a camera is always out of view or under a bonnet, so a beam starts where it first sees.
-    seen_from = _first(states != UNKNOWN).astype(np.int16)
-    started = np.arange(step_count, dtype=np.int16) >= seen_from[:, None]
-    free_until = _first(started & (states != FREE))
-    ranges = np.where(obstacles < step_count, view.ranges[free_until], np.float32(np.nan))
-    ranges[free_until >= view.scan_steps] = np.inf
-    ranges[seen_from >= view.scan_steps] = np.nan
-    return ranges
+class FreeSpace:
+    """`nearest_ever` is that of the same view's last FreeSpace, and tells a masked bonnet from unlabelled ground."""
 
+    def __init__(
+        self,
+        view: GroundView,
+        mask: np.ndarray,
+        free_ids: Sequence[int],
+        own_vehicle_ids: Sequence[int] = (),
+        nearest_ever: np.ndarray | None = None,
+    ) -> None:
+        view.camera.check_fits(mask)
+        self._view = view
+        self._mask = mask
+        self._state_of_id = np.full(256, OCCUPIED, np.uint8)
+        self._state_of_id[list(free_ids)] = FREE
+        self._state_of_id[list(own_vehicle_ids)] = OWN_VEHICLE
+        self._state_of_id[UNLABELLED] = UNKNOWN
+        self._states = cv2.LUT(ids_at(mask, view.beam_pixels), self._state_of_id)
+        self._obstacles = _first(self._states == OCCUPIED)
+        self._labelled_from = _first(self._states <= OCCUPIED)
+        self.nearest_ever = np.minimum(
+            self._labelled_from, self._labelled_from if nearest_ever is None else nearest_ever
+        )
 
-def find_free_space(view: GroundView, mask: np.ndarray, free_ids: Sequence[int]) -> FreeSpace:
-    view.camera.check_fits(mask)
-    state_of_class = np.full(256, OCCUPIED, np.uint8)
-    state_of_class[list(free_ids)] = FREE
-    state_of_class[UNLABELLED] = UNKNOWN
+    @property
+    def is_blind(self) -> bool:
+        return bool(self._labelled_from.min() >= self._view.scan_steps)
 
-    def states_at(pixels: np.ndarray) -> np.ndarray:
-        ids = cv2.remap(mask, pixels, None, cv2.INTER_NEAREST, borderValue=UNLABELLED)  # type: ignore[call-overload]
-        return cv2.LUT(ids, state_of_class)
+    @property
+    def range_min(self) -> float:
+        return float(self._view.ranges[self._starts.min()])
 
-    beam_states = states_at(view.beam_pixels)
-    obstacles = _first(beam_states == OCCUPIED)
-    open_until = view.ranges[obstacles]
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """int8, rows along y and columns along x, from the view's corner: 0 free, 100 occupied, -1 unknown."""
+        view = self._view
+        open_until = view.ranges[self._obstacles]
+        states = cv2.LUT(ids_at(self._mask, view.cell_pixels), self._state_of_id)
+        not_free = (states != FREE) | (view.cell_distances > open_until.take(view.cell_beams))
+        cells = -not_free.view(np.int8)
+        blocked = np.flatnonzero(self._obstacles < self._states.shape[1])
+        cells[view.cells_at(blocked, open_until[blocked])] = OCCUPIED
+        return cells
 
-    not_free = (states_at(view.cell_pixels) != FREE) | (view.cell_distances > open_until.take(view.cell_beams))
-    cells = -not_free.view(np.int8)
-    blocked = np.flatnonzero(obstacles < beam_states.shape[1])
-    cells[view.cells_at(blocked, open_until[blocked])] = OCCUPIED
-    return FreeSpace(cells, _scan(view, beam_states, obstacles))
+    @cached_property
+    def ranges(self) -> np.ndarray:
+        """Metres for each of the view's angles: infinite where all is free, and NaN where nothing can be said.
+
+        A range vouches for the ground before it, so none reaches past the first stretch of free ground.
+        """
+        view = self._view
+        step_count = self._states.shape[1]
+        started = np.arange(step_count, dtype=np.int16) >= self._starts.astype(np.int16)[:, None]
+        free_until = _first(started & (self._states != FREE))
+        ranges = np.where(self._obstacles < step_count, view.ranges[free_until], np.float32(np.nan))
+        ranges[free_until >= view.scan_steps] = np.inf
+        ranges[self._labelled_from >= view.scan_steps] = np.nan
+        return ranges
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        """The step at which each beam leaves what is out of view, or under the bonnet, whether masked or labelled."""
+        starts = self.nearest_ever
+        if (own := self._states == OWN_VEHICLE).any():
+            own &= np.arange(own.shape[1]) < self._labelled_from[:, None]
+            starts = np.maximum(starts, own.shape[1] - _first(own[:, ::-1]))
+        return np.where(self._labelled_from <= starts + WAVERING_STEPS, self._labelled_from, starts)

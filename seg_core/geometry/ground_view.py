@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import math
 
+import cv2
 import numpy as np
 
 from seg_core.geometry.camera_model import CameraModel
+from seg_core.model.label_sets import UNLABELLED
 from seg_core.support.errors import SegError
 
 LOWEST_CAMERA_METRES = 0.01
@@ -28,6 +30,11 @@ def check_extent(max_range: float, resolution: float) -> None:
         raise SegError(
             f"max_range {max_range:g} must be from 1 to {MOST_CELLS_IN_RANGE} times the resolution of {resolution:g}"
         )
+
+
+def ids_at(mask: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """For one of a view's pixel tables."""
+    return cv2.remap(mask, pixels, None, cv2.INTER_NEAREST, borderValue=UNLABELLED)  # type: ignore[call-overload]
 
 
 def _span(wanted: np.ndarray, stride: int = 1, margin: int = 0) -> slice:
@@ -60,7 +67,7 @@ class GroundView:
         xyz = np.zeros((3, x.size), np.float32)
         xyz[0] = x.ravel() + self.foot[0]
         xyz[1] = y.ravel() + self.foot[1]
-        ahead = self.camera.sight(xyz, self._to_camera)
+        ahead = self.camera.project(xyz, self._to_camera)
         seen = ahead.only(ahead.within(self.camera.size))
         pixels = np.full((x.size, 2), OUT_OF_VIEW, np.int16)
         pixels[seen.indices, 0] = seen.u
@@ -104,8 +111,10 @@ class GroundView:
         farthest = self.ranges[len(self.ranges) - 1 - self._in_view[:, ::-1].argmax(1)]
         ends = np.stack([nearest, farthest])[:, self._in_view.any(1)]
         angles = self.angles[self._in_view.any(1)]
+        outline = np.stack([ends * np.cos(angles), ends * np.sin(angles)]).reshape(2, -1)
+        self.outline = cv2.convexHull(outline.T.astype(np.float32))[:, 0].T
         corner, centres = [], []
-        for coordinates in (ends * np.cos(angles), ends * np.sin(angles)):
+        for coordinates in outline:
             first = math.floor(coordinates.min() / self.resolution)
             last = math.floor(coordinates.max() / self.resolution)
             corner.append(first * self.resolution)
@@ -114,11 +123,20 @@ class GroundView:
         x, y = np.meshgrid(*centres)
 
         self.cell_distances = np.hypot(x, y)
-        turned = (np.arctan2(y, x) - self.angles[0] + self.angle_step / 2) % math.tau
-        beams = (turned / self.angle_step).astype(np.intp)
+        beams = self.beams_at(np.arctan2(y, x))
         self.cell_beams = np.minimum(beams, len(self.angles) - 1)
         self.cell_pixels = self._pixels(x, y)
         self.cell_pixels[(beams != self.cell_beams) | (self.cell_distances > self.ranges[-1])] = OUT_OF_VIEW
+
+    def beams_at(self, angles: np.ndarray) -> np.ndarray:
+        """An angle that no beam covers gets an index past the last one's."""
+        turned = (angles - self.angles[0] + self.angle_step / 2) % math.tau
+        return (turned / self.angle_step).astype(np.intp)
+
+    def greatest_within(self, radians: float, values: np.ndarray) -> np.ndarray:
+        """For each beam, the greatest of the values of the beams that near to it."""
+        width = 2 * math.ceil(radians / self.angle_step) + 1
+        return cv2.dilate(values.astype(np.float32)[None], np.ones((1, width), np.uint8))[0]
 
     def cells_at(self, beams: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows and columns of points on the beams."""

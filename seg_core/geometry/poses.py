@@ -12,7 +12,7 @@ import numpy as np
 OPTICAL_AXES = np.array([[0.0, -1, 0], [0, 0, -1], [1, 0, 0]])
 
 
-def _turn(x: float, y: float, z: float) -> np.ndarray:
+def turn_about(x: float, y: float, z: float) -> np.ndarray:
     """About the given axis, by as many radians as it is long."""
     return cv2.Rodrigues(np.array([x, y, z], float))[0]
 
@@ -23,9 +23,16 @@ def rigid_transform(translation: Sequence[float], quaternion: Sequence[float]) -
     sine = float(np.linalg.norm(axis))
     angle = 2 * math.atan2(sine, quaternion[3])
     transform = np.eye(4)
-    transform[:3, :3] = _turn(*(axis * angle / max(sine, 1e-300)))
+    transform[:3, :3] = turn_about(*(axis * angle / max(sine, 1e-300)))
     transform[:3, 3] = translation
     return transform
+
+
+def quaternion_of(rotation: np.ndarray) -> list[float]:
+    """As x, y, z, w."""
+    axis = cv2.Rodrigues(rotation)[0].ravel()
+    angle = float(np.linalg.norm(axis))
+    return [*(axis * math.sin(angle / 2) / max(angle, 1e-300)).tolist(), math.cos(angle / 2)]
 
 
 def ground_to_camera(height: float, pitch_degrees: float, rotate: int = 0) -> np.ndarray:
@@ -33,7 +40,7 @@ def ground_to_camera(height: float, pitch_degrees: float, rotate: int = 0) -> np
 
     A positive pitch looks down. `rotate` is the clockwise turn, in degrees, that makes its image upright.
     """
-    rotation = _turn(0, 0, -math.radians(rotate)) @ _turn(math.radians(pitch_degrees), 0, 0) @ OPTICAL_AXES
+    rotation = turn_about(0, 0, -math.radians(rotate)) @ turn_about(math.radians(pitch_degrees), 0, 0) @ OPTICAL_AXES
     transform = np.eye(4)
     transform[:3, :3] = rotation
     transform[:3, 3] = rotation @ (0, 0, -height)

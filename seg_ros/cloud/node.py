@@ -1,49 +1,77 @@
-"""The node that carries the masks' labels onto point clouds."""
+"""The node that carries the masks' labels onto point clouds, and finds the objects in them."""
 
 from __future__ import annotations
 
+import importlib.util
 import time
 
-from rclpy.node import Node
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
 from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Header
 
+from seg_core.geometry.camera_frames import levelling_by_camera
+from seg_core.geometry.class_roles import ids_named
 from seg_core.geometry.cloud_labels import label_points
 from seg_core.model.label_sets import UNLABELLED
+from seg_core.model.published import PublishedClasses
 from seg_ros.cloud.pairing import Pairing
 from seg_ros.cloud.point_cloud import read_xyz, with_labels
+from seg_ros.cloud.scan import Scan
 from seg_ros.cloud.settings import SETTINGS
 from seg_ros.support.backlog import Backlog
-from seg_ros.support.calibration import Calibration, class_ids
-from seg_ros.support.health import ERROR, SILENT_AFTER_SECONDS, Problem, Reporter, values_of
-from seg_ros.support.model_classes import ModelClasses
-from seg_ros.support.parameters import Parameters
+from seg_ros.support.camera_frame import CameraFrame
+from seg_ros.support.health import ERROR, SILENT_AFTER_SECONDS, WARN, Problem, values_of
+from seg_ros.support.mask_node import MaskInput, MaskNode
 from seg_ros.support.process import Process
-from seg_ros.support.subscription import FollowingSubscription, steady_timer
+from seg_ros.support.subscription import FollowingSubscription
 from seg_ros.support.transforms import Transforms
 
+OBJECT_MESSAGES = ("vision_msgs", "visualization_msgs")
+NO_POINT_LABELLED = "no point gets a label: the mask has none, or no point is in view; check the camera's frame in TF"
 
-class CloudNode(Node):
+
+class CloudNode(MaskNode):
     def __init__(self, process: Process) -> None:
-        super().__init__("cloud")
-        self._settings = Parameters(self, SETTINGS)
-        self._reporter = Reporter(self)
+        super().__init__("cloud", SETTINGS)
+        if self.given_classes:
+            self._dropped_ids(self.given_classes)
         self._transforms = Transforms(self)
-        self._calibration = Calibration(self)
+        self._camera_frame = CameraFrame(self, self._transforms)
         self._publisher = self.create_publisher(PointCloud2, "~/points", 2)
+        self._objects = None
+        if missing := [package for package in OBJECT_MESSAGES if not importlib.util.find_spec(package)]:
+            self.get_logger().warning(f"no objects: apt install ros-$ROS_DISTRO-{missing[0].replace('_', '-')}")
+        else:
+            from seg_ros.cloud.objects import ObjectTopics
+
+            self._objects = ObjectTopics(self)
+        self._masks = MaskInput(self, self._on_mask)
         self._inputs = {
             "points": FollowingSubscription(self, PointCloud2, self.resolve_topic_name("points"), self._on_cloud),
-            "labels": FollowingSubscription(self, Image, self.resolve_topic_name("labels"), self._on_mask),
+            "labels": self._masks.subscription,
         }
-        self._classes = ModelClasses(self, self._inputs["labels"].topic, self._settings["model"])
-        self._backlog = Backlog(self, "cloud", self._classes, self._label)
+        self._backlog = Backlog(self, self.reporter, "cloud", self._label)
         self._statistics = self._backlog.statistics
-        self._pairing = Pairing(self._settings["max_skew"], self._on_pair, self._statistics.dropped)
+        self._pairing = Pairing(self.settings["max_skew"], self._on_pair, self._statistics.dropped)
         self._last_pair = time.monotonic()
         self._last_heard = dict.fromkeys(self._inputs, self._last_pair)
-        if self._settings["model"]:
-            self._dropped_ids()
-        steady_timer(self, 1.0, self._publish_diagnostics)
+        self._has_labels = True
+
+    def statuses(self, now: float) -> list[DiagnosticStatus]:
+        self._pairing.settle(now)
+        snapshot = self._statistics.snapshot(now)
+        problems = self._input_problems(now) + self._backlog.problems(snapshot) + self._camera_frame.remarks
+        if not self._has_labels:
+            problems.append((WARN, NO_POINT_LABELLED))
+        if self._objects:
+            problems += self._objects.problems
+        values = {
+            "topic": self._inputs["points"].topic,
+            **values_of(snapshot),
+            "waiting": len(self._pairing) + len(self._backlog),
+        }
+        return [self.reporter.status("points", problems, values)]
 
     def _on_cloud(self, cloud: PointCloud2) -> None:
         now = self._last_heard["points"] = time.monotonic()
@@ -60,20 +88,34 @@ class CloudNode(Node):
         self._backlog.add((cloud, mask))
 
     def _label(self, pair: tuple[PointCloud2, Image]) -> None:
-        cloud, mask = pair
-        camera, frame = self._calibration.camera_of(mask, self._settings["rectified"])
+        cloud, image = pair
+        mask = self._masks.read(image)
         xyz = read_xyz(cloud)
-        optical = Header(frame_id=frame, stamp=mask.header.stamp)
-        to_camera = self._transforms.between(cloud.header, optical, self._settings["fixed_frame"])
-        labels = label_points(xyz, to_camera, camera, class_ids(mask), self._settings["occlusion_angle"])
-        self._publisher.publish(with_labels(cloud, labels, self._classes.current.palette, self._dropped_ids()))
+        to_frame = self._transforms.between(cloud.header, mask.header, self.settings["fixed_frame"])
+        camera, to_camera = self._camera_frame.locate(mask, to_frame, xyz)
+        labels = label_points(xyz, to_camera, camera, mask.ids, self.settings["occlusion_angle"])
+        self._has_labels = bool(labels.min(initial=UNLABELLED) != UNLABELLED)
+        self._publisher.publish(with_labels(cloud, labels, mask.classes.palette, self._dropped_ids(mask.classes)))
+        # A blind camera must not be taken for an empty street.
+        if self._objects and self._objects.are_wanted() and self._has_labels:
+            eye = np.linalg.inv(to_camera)[:3, 3]
+            self._objects.publish(
+                Scan(cloud.header, xyz, labels, mask.classes, eye, self._to_level(cloud.header, to_camera))
+            )
 
-    def _dropped_ids(self) -> list[int]:
-        names = self._settings["drop_classes"]
-        classes = self._classes.current
+    def _to_level(self, cloud: Header, to_camera: np.ndarray) -> np.ndarray:
+        if fixed_frame := self.settings["fixed_frame"]:
+            return self._transforms.between(cloud, Header(frame_id=fixed_frame))
+        if base_frame := self._transforms.base_frame_of(cloud):
+            # The newest transform will do for which way is up, and needs no waiting.
+            return self._transforms.between(Header(frame_id=cloud.frame_id), Header(frame_id=base_frame))
+        return levelling_by_camera(to_camera)
+
+    def _dropped_ids(self, classes: PublishedClasses) -> list[int]:
+        names = self.settings["drop_classes"]
         # A model may have a class of that name too.
-        named = [name for name in names if name != "unlabelled" or name in classes.names.values()]
-        return classes.ids_of(named, "drop_classes") + ([UNLABELLED] if "unlabelled" in names else [])
+        named = [name for name in names if name != "unlabelled" or name in classes.tree.names]
+        return ids_named(classes, named, "drop_classes") + ([UNLABELLED] if "unlabelled" in names else [])
 
     def _input_problems(self, now: float) -> list[Problem]:
         silent = [name for name, heard in self._last_heard.items() if now - heard > SILENT_AFTER_SECONDS]
@@ -82,17 +124,5 @@ class CloudNode(Node):
         if not silent and skew is not None and now - self._last_pair > SILENT_AFTER_SECONDS:
             causes["pairing"] = f"stamps never pair: the newest cloud's is {skew:+.3f} s from the newest mask's"
         for subject, cause in causes.items():
-            self._reporter.warn(subject, cause)
+            self.reporter.warn(subject, cause)
         return [(ERROR, cause) for cause in causes.values()]
-
-    def _publish_diagnostics(self) -> None:
-        now = time.monotonic()
-        self._pairing.settle(now)
-        snapshot = self._statistics.snapshot(now)
-        problems = self._input_problems(now) + self._backlog.problems(snapshot)
-        values = {
-            "topic": self._inputs["points"].topic,
-            **values_of(snapshot),
-            "waiting": len(self._pairing) + len(self._backlog),
-        }
-        self._reporter.publish([self._reporter.status("points", problems, values)])

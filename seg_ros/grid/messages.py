@@ -11,6 +11,7 @@ from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header
 
+from seg_core.geometry.free_space import FreeSpace
 from seg_core.geometry.ground_view import GroundView
 
 
@@ -23,25 +24,30 @@ class Foot(NamedTuple):
     z: float = 0.0
 
 
-def grid_message(view: GroundView, cells: np.ndarray, foot: Foot, taken: Header) -> OccupancyGrid:
-    grid = OccupancyGrid(header=Header(stamp=taken.stamp, frame_id=foot.frame))
-    grid.info.map_load_time = taken.stamp
-    grid.info.resolution = view.resolution
+def grid_message(header: Header, cells: np.ndarray, resolution: float, corner: Point) -> OccupancyGrid:
+    grid = OccupancyGrid(header=header)
+    grid.info.map_load_time = header.stamp
+    grid.info.resolution = resolution
     grid.info.height, grid.info.width = cells.shape
-    grid.info.origin.position = Point(x=foot.x + view.corner[0], y=foot.y + view.corner[1], z=foot.z)
+    grid.info.origin.position = corner
     grid.info.origin.orientation.w = 1.0
     grid.data = array.array("b", cells.tobytes())
     return grid
 
 
-def scan_message(view: GroundView, ranges: np.ndarray, frame: str, taken: Header) -> LaserScan:
+def view_message(view: GroundView, space: FreeSpace, foot: Foot, taken: Header) -> OccupancyGrid:
+    corner = Point(x=foot.x + view.corner[0], y=foot.y + view.corner[1], z=foot.z)
+    return grid_message(Header(stamp=taken.stamp, frame_id=foot.frame), space.cells, view.resolution, corner)
+
+
+def scan_message(view: GroundView, space: FreeSpace, frame: str, taken: Header) -> LaserScan:
     scan = LaserScan(
         header=Header(stamp=taken.stamp, frame_id=frame),
         angle_min=float(view.angles[0]),
         angle_max=float(view.angles[-1]),
         angle_increment=view.angle_step,
-        range_min=float(view.ranges[0]),
+        range_min=space.range_min,
         range_max=float(view.ranges[view.scan_steps]),
     )
-    scan.ranges = array.array("f", ranges.astype(np.float32).tobytes())
+    scan.ranges = array.array("f", space.ranges.astype(np.float32).tobytes())
     return scan

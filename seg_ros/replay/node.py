@@ -1,34 +1,31 @@
-"""The node that plays an image, folder, video or bag as a camera."""
+"""The node that plays an image, folder, video or bag as one camera or several."""
 
 from __future__ import annotations
 
-import threading
+import heapq
 import time
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
-from pathlib import Path
 
 import numpy as np
-from rclpy.duration import Duration
 from rclpy.node import Node
-from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import Image
-from std_msgs.msg import Float32
 
-from seg_core.media.opening import open_source
 from seg_core.media.source import Frame
 from seg_core.media.timing import CameraClock
 from seg_core.support.errors import SegError, describe
+from seg_ros.replay.camera import ReplayCamera
 from seg_ros.replay.companions import Beat, Beats, NewStamps
-from seg_ros.replay.topics import CompanionTopics
-from seg_ros.support import wire
+from seg_ros.support.camera_names import camera_names
 from seg_ros.support.health import SparingLog
+from seg_ros.support.launch_arguments import CAMERA_SETTINGS
 from seg_ros.support.parameters import Parameters, Setting
 from seg_ros.support.process import Process
 
 SETTINGS = {
     "source": Setting("", "An image, a folder of images, a video or a bag."),
+    "cameras": Setting([""], "Names of several cameras; empty for one on `image`."),
+    "camera_info_url": Setting("", "A calibration file, to publish as camera_info with each frame."),
     "topic": Setting("", "The image topic, in a bag with several."),
     "points_topic": Setting("", "The PointCloud2 topic, in a bag with several."),
     "bit_depth": Setting(0, "How many of a 16-bit frame's bits are used; 0 finds it from the frames.", (0, 16)),
@@ -42,60 +39,82 @@ RESEND_SECONDS = 2.0
 MOST_LAG_SECONDS = 0.1
 
 
+class _Schedule:
+    """Each frame's seconds from the start, at the source's own speed or at a fixed rate."""
+
+    def __init__(self, cameras: dict[str, ReplayCamera], fixed_fps: float) -> None:
+        self._clocks = {name: CameraClock(camera.source.fps) for name, camera in cameras.items()}
+        self._fixed_fps = fixed_fps
+        self._counts: Counter[str] = Counter()
+        self._first_times_ns: dict[str, int] = {}
+        self.source_fps = max(clock.fps for clock in self._clocks.values())
+
+    def seconds_at(self, camera: str, frame: Frame) -> float:
+        self._counts[camera] += 1
+        if self._fixed_fps:
+            return (self._counts[camera] - 1) / self._fixed_fps
+        late_ns = self._first_times_ns.setdefault(camera, frame.time_ns) - min(self._first_times_ns.values())
+        return late_ns / 1e9 + self._clocks[camera].seconds_at(frame)
+
+
 class ReplayNode(Node):
     def __init__(self, process: Process) -> None:
         super().__init__("replay")
         self._process = process
         self._log = SparingLog(self)
-        settings = self._settings = Parameters(self, SETTINGS)
-        if not settings["source"]:
-            raise SegError("nothing to play; set the parameter source")
-        self._source = open_source(Path(settings["source"]), settings["topic"] or None, bit_depth=settings["bit_depth"])
-        if self._source.length == 1:
-            for frame in islice(self._source.frames(), 1):
-                frame.read()
-        self._companions = CompanionTopics(self, self._source.recording, settings["points_topic"])
-        self._publisher = self.create_publisher(Image, "image", 5)
-        self._answered = threading.Event()
-        self._answers = self.create_subscription(
-            Float32, "segmentation/processing_ms", lambda _: self._answered.set(), qos_profile_sensor_data
-        )
-        self._published = 0
+        per_camera = {name: SETTINGS[name] for name in CAMERA_SETTINGS["replay"]}
+        settings = self._settings = Parameters(self, SETTINGS, for_parts=per_camera)
+        names = camera_names(settings["cameras"])
+        settings.declare_parts(names)
+        self._cameras = {name: ReplayCamera(self, settings, name, is_first=name == names[0]) for name in names}
+        if len({camera.origin for camera in self._cameras.values()}) < len(names):
+            raise SegError(
+                f"two cameras would play the same frames; give each its own, as {names[-1]}.topic or .source"
+            )
+        if len({not camera.source.recording for camera in self._cameras.values()}) > 1:
+            raise SegError("some cameras' sources are bags and some are not, so they have no time in common")
         self._stamps: NewStamps | None = None
         process.start_thread(self._play)
 
     def _play(self) -> None:
+        cameras = self._cameras.values()
         quiet_until = time.monotonic() + RESEND_SECONDS
-        while not self._publisher.get_subscription_count() and self._sleep(0.1):
+        while not any(camera.images.get_subscription_count() for camera in cameras) and self._sleep(0.1):
             if time.monotonic() > quiet_until:
-                self._log.warn("waiting", f"waiting for a subscriber on {self._publisher.topic_name}")
+                topics = " or ".join(camera.images.topic_name for camera in cameras)
+                self._log.warn("waiting", f"waiting for a subscriber on {topics}")
         start = time.monotonic()
         while not self._process.ending:
             start = self._play_once(start)
             if not self._settings["loop"]:
                 break
-        for publisher in (self._publisher, *self._companions.publishers.values()):
-            publisher.wait_for_all_acked(Duration(seconds=1))
-        findings = self._source.findings
-        for line in (*findings.remarks, f"published {self._published} frames"):
+        for camera in cameras:
+            camera.wait_until_delivered()
+        remarks = dict.fromkeys(remark for camera in cameras for remark in camera.source.findings.remarks)
+        for line in (*remarks, f"published {self._published()} frames"):
             self.get_logger().info(line)
-        self._process.end(None if self._process.ending else findings.damage or None)
+        self._process.end(None if self._process.ending else self._damage() or None)
+
+    def _published(self) -> int:
+        return sum(camera.published for camera in self._cameras.values())
+
+    def _damage(self) -> str:
+        return "; ".join(dict.fromkeys(filter(None, (each.source.findings.damage for each in self._cameras.values()))))
 
     def _play_once(self, start: float) -> float:
         """Returns when the frame after the last one would be due."""
         rate = self._settings["rate"]
-        fixed_fps = self._settings["fps"]
-        clock = CameraClock(self._source.fps)
-        fps = fixed_fps or clock.fps
+        schedule = _Schedule(self._cameras, self._settings["fps"])
+        fps = self._settings["fps"] or schedule.source_fps
         if not self._settings["keep_stamps"]:
-            self._stamps = NewStamps(speed=rate * fps / clock.fps)
-        published_before = self._published
+            self._stamps = NewStamps(speed=rate * fps / schedule.source_fps)
+        published_before = self._published()
         offset = 0.0
         problem = "it is empty"
-        for index, beat in enumerate(self._beats(clock.fps)):
+        for beat in self._beats(schedule.source_fps):
             rgb = None
             if beat.frame:
-                offset = (index / fixed_fps if fixed_fps else clock.seconds_at(beat.frame)) / rate
+                offset = max(schedule.seconds_at(beat.camera, beat.frame) / rate, offset)
                 try:
                     rgb = beat.frame.read()
                 except (SegError, OSError) as error:
@@ -106,47 +125,44 @@ class ReplayNode(Node):
             self._publish(beat, rgb)
             if rgb is None:
                 continue
-            self._published += 1
-            if self._published == 1:
-                self._wait_until_labelled(beat, rgb)
+            camera = self._cameras[beat.camera]
+            camera.published += 1
+            if camera.published == 1:
+                self._wait_until_labelled(camera, beat, rgb)
             # After a hold-up, carry on from here rather than catch up in a burst.
-            if self._published == 1 or time.monotonic() - start - offset > MOST_LAG_SECONDS:
+            if camera.published == 1 or time.monotonic() - start - offset > MOST_LAG_SECONDS:
                 start = time.monotonic() - offset
-        if self._published == published_before:
-            raise SegError(f"no frame of the source can be played: {self._source.findings.damage or problem}")
+        if self._published() == published_before:
+            raise SegError(f"no frame of the source can be played: {self._damage() or problem}")
         return start + offset + 1 / fps / rate
 
     def _beats(self, fps: float) -> Iterator[Beat]:
-        recording = self._source.recording
-        events = recording.events(self._companions.publishers) if recording else self._source.frames()
-        beats = Beats(round(1e9 / fps), self._companions.has_sparse_camera_info, partial(self._log.warn, "damage"))
-        return beats.of(events)
+        cameras = self._cameras.values()
+        warn = partial(self._log.warn, "damage")
+        events = heapq.merge(*(camera.events(warn) for camera in cameras), key=lambda event: event.item.time_ns)
+        sparse = [camera.name for camera in cameras if camera.companions.has_sparse_camera_info]
+        return Beats(round(1e9 / fps), sparse, warn).of(events)
 
-    def _wait_until_labelled(self, beat: Beat, rgb: np.ndarray) -> None:
+    def _wait_until_labelled(self, camera: ReplayCamera, beat: Beat, rgb: np.ndarray) -> None:
         """The node builds its engine for the first frame's size, and would drop the frames sent meanwhile."""
         resend_at = time.monotonic() + RESEND_SECONDS
-        while self._settings["wait_for_node"] or self.count_publishers(self._answers.topic_name):
-            if self._answered.wait(0.1) or self._process.ending:
+        while self._settings["wait_for_node"] or self.count_publishers(camera.answers.topic_name):
+            if camera.answered.wait(0.1) or self._process.ending:
                 return
             if time.monotonic() > resend_at:
-                self._log.warn("waiting", f"waiting for an answer on {self._answers.topic_name}")
+                self._log.warn("waiting", f"waiting for an answer on {camera.answers.topic_name}")
                 self._publish(beat, rgb)
                 resend_at += RESEND_SECONDS
 
     def _publish(self, beat: Beat, rgb: np.ndarray | None) -> None:
         """The frame goes last, so that its calibration and pose are there when its mask comes."""
-        header = self._header(beat.frame) if beat.frame else None
+        stamp_ns = beat.frame.stamp_ns if beat.frame else 0
+        if beat.frame and self._stamps:
+            stamp_ns = self._stamps.for_frame(beat.camera, stamp_ns, self.get_clock().now().nanoseconds)
         for companion in beat.companions:
-            self._companions.publish(companion, self._stamps)
-        if header and rgb is not None:
-            self._publisher.publish(wire.write_image(header, rgb))
-
-    def _header(self, frame: Frame) -> wire.Header:
-        stamp_ns = frame.stamp_ns
-        if self._stamps:
-            stamp_ns = self.get_clock().now().nanoseconds
-            self._stamps.note_frame(frame.stamp_ns, stamp_ns)
-        return wire.Header(stamp_ns, frame.frame_id.encode())
+            self._cameras[companion.camera].companions.publish(companion, self._stamps)
+        if beat.frame and rgb is not None:
+            self._cameras[beat.camera].publish(beat.frame, rgb, stamp_ns)
 
     def _sleep(self, seconds: float) -> bool:
         """False when the process is ending."""

@@ -20,20 +20,25 @@ TF_QOS = {TF: QoSProfile(depth=1000), TF_STATIC: QoSProfile(depth=1, durability=
 
 
 class CompanionTopics:
-    def __init__(self, node: Node, recording: Recording | None, points_topic: str) -> None:
+    def __init__(self, node: Node, recording: Recording | None) -> None:
         self._node = node
+        self._recording = recording
         self.publishers: dict[Topic, Any] = {}
         self._static: dict[str, Any] = {}
         self.has_sparse_camera_info = False
-        if not recording:
-            if points_topic:
-                raise SegError("points_topic is set, but the source is not a bag")
-            return
-        infos = recording.camera_info()
-        self.has_sparse_camera_info = 2 * sum(recording.bag.counts[topic] for topic in infos) <= recording.length
-        self._add(infos, CameraInfo, "camera_info", SENSOR_DEPTH)
-        self._add(self._chosen_clouds(recording, points_topic), PointCloud2, "points", SENSOR_DEPTH)
-        self._add_transforms(recording.transforms())
+
+    def add_camera_info(self, name: str) -> None:
+        if recording := self._recording:
+            infos = recording.camera_info()
+            self.has_sparse_camera_info = 2 * sum(recording.bag.counts[topic] for topic in infos) <= recording.length
+            self._add(infos, CameraInfo, name, SENSOR_DEPTH)
+
+    def add_clouds_and_transforms(self, points_topic: str) -> None:
+        if recording := self._recording:
+            self._add(self._chosen_clouds(recording, points_topic), PointCloud2, "points", SENSOR_DEPTH)
+            self._add_transforms(recording.transforms())
+        elif points_topic:
+            raise SegError("points_topic is set, but the source is not a bag")
 
     def publish(self, companion: Companion, stamps: NewStamps | None) -> None:
         cdr = companion.cdr

@@ -11,7 +11,6 @@ from rclpy.node import Node
 
 from seg_core.support.errors import SegError
 from seg_ros.support.health import ERROR, WARN, Problem, SparingLog
-from seg_ros.support.model_classes import ModelClasses
 from seg_ros.support.statistics import Snapshot, Statistics
 from seg_ros.support.subscription import steady_timer
 
@@ -29,12 +28,11 @@ class NotYet(SegError):
 class Backlog(Generic[Item]):
     """Each item that is added ends in one counter: labelled, dropped or rejected. None blocks the executor."""
 
-    def __init__(self, node: Node, noun: str, classes: ModelClasses, work: Callable[[Item], None]) -> None:
+    def __init__(self, node: Node, log: SparingLog, noun: str, work: Callable[[Item], None]) -> None:
         self.statistics = Statistics(time.monotonic())
         self._noun = noun
-        self._classes = classes
         self._work = work
-        self._log = SparingLog(node)
+        self._log = log
         self._waiting: deque[tuple[float, Item]] = deque()
         self._retries = steady_timer(node, RETRY_EVERY_SECONDS, self._work_off)
 
@@ -42,7 +40,6 @@ class Backlog(Generic[Item]):
         return len(self._waiting)
 
     def add(self, item: Item) -> None:
-        self._classes.follow_publisher()
         self._waiting.append((time.monotonic(), item))
         self._work_off()
 
@@ -62,11 +59,6 @@ class Backlog(Generic[Item]):
     def _settle(self, arrived: float, item: Item) -> bool:
         """False while the item should go on waiting."""
         has_room = len(self._waiting) < MOST_WAITING
-        if self._classes.is_asking and has_room:
-            return False
-        if self._classes.is_asking or self._classes.changed_around(arrived):
-            self.statistics.dropped()
-            return True
         began = time.monotonic()
         try:
             self._work(item)

@@ -10,8 +10,13 @@ from seg_ros.support.setting_tables import Tables
 
 TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 QOS = "qos_overrides."
-# Cloud and grid follow the model of the segmentation node, which a model of their own would prevent.
-SEGMENTATION_ONLY = ("model",)
+# Cloud and grid follow the classes of the segmentation node, which a model of their own would prevent.
+SEGMENTATION_ONLY = ("model", "label_set")
+# Those that one camera may have for itself, as CAMERA.NAME. The segmentation node checks its own.
+CAMERA_SETTINGS = {
+    "replay": ("source", "topic", "camera_info_url", "bit_depth"),
+    "grid": ("rectified", "camera_height", "camera_pitch", "rotate", "scan_frame"),
+}
 
 
 def as_type_of(default: Any, text: str) -> Any:
@@ -32,14 +37,16 @@ def as_type_of(default: Any, text: str) -> Any:
 def takers(argument: str, tables: Tables) -> list[tuple[str, str, Any]]:
     """The nodes that an argument is meant for, each with its name there and its default.
 
-    NAME goes to each node that has it, NODE.NAME to one node, and CAMERA.NAME to the segmentation node.
+    NAME goes to each node that has it, NODE.NAME to one node, and CAMERA.NAME to each that has it for a camera.
     """
     if argument.startswith(QOS):
         return [(node, argument, 0 if argument.endswith(".depth") else "") for node in tables]
     prefix, _, name = argument.rpartition(".")
     if prefix in tables:
         nodes = [prefix]
-    elif prefix or name in SEGMENTATION_ONLY:
+    elif prefix:
+        nodes = [node for node in tables if node == "segmentation" or name in CAMERA_SETTINGS.get(node, ())]
+    elif name in SEGMENTATION_ONLY:
         nodes = ["segmentation"]
     else:
         nodes = list(tables)

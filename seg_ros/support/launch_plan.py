@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from seg_core.support.errors import SegError
+from seg_ros.support.camera_names import prefix_of
 from seg_ros.support.launch_arguments import TRUTHS, parameters_of, takers
 from seg_ros.support.nodes_python import call_there
 from seg_ros.support.setting_tables import Tables
@@ -26,7 +28,8 @@ WIRING = {
     "use_sim_time": ("", "true with `ros2 bag play --clock`."),
 }
 OPTIONAL_NODES = ("cloud", "grid")
-RECTIFIED_WORDS = {"rect", "rectified"}
+RECTIFIED_WORDS = {"rect", "rectified", "undist", "undistort", "undistorted"}
+NEGATIONS = {"un", "non", "not"}
 
 
 @dataclass
@@ -45,15 +48,19 @@ def flag(values: Mapping[str, str], name: str) -> bool:
 
 
 def looks_rectified(topic: str) -> bool:
-    return not RECTIFIED_WORDS.isdisjoint(re.split("[/_]", topic.lower()))
+    words = [word.lower() for word in re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", topic)]
+    return any(word in RECTIFIED_WORDS and before not in NEGATIONS for before, word in pairwise(["", *words]))
 
 
-def recorded_topic(source: str) -> str:
-    """A bag's only camera; nothing for any other source."""
+def recorded_topic(source: str, camera: str, played_on: str) -> str:
+    """That camera's in a bag; nothing for any other source."""
     # The launch's own Python may lack the libraries for this.
     from seg_core.media.opening import open_source
+    from seg_ros.support.recorded_cameras import recorded_topic_of
 
     try:
+        if camera:
+            return recorded_topic_of(Path(source), camera, played_on)
         recording = open_source(Path(source)).recording
     except SegError:
         # The replay node says what is wrong, unless the parameter file mends it by choosing a topic.
@@ -62,8 +69,11 @@ def recorded_topic(source: str) -> str:
 
 
 def cameras_in(values: Mapping[str, str], tables: Tables) -> list[str]:
-    """Each name is also the argument for that camera's topic."""
     return [name for name in parameters_of(values, tables)["segmentation"].get("cameras", []) if name]
+
+
+def topic_arguments(values: Mapping[str, str], tables: Tables) -> list[str]:
+    return [name for camera in cameras_in(values, tables) for name in (camera, _of_camera(camera, "camera_info"))]
 
 
 def idle_arguments(values: Mapping[str, str], tables: Tables) -> list[str]:
@@ -76,43 +86,58 @@ def idle_arguments(values: Mapping[str, str], tables: Tables) -> list[str]:
     return lines
 
 
+def _of_camera(camera: str, name: str) -> str:
+    return f"{prefix_of(camera)}{name}".replace("/", ".")
+
+
+def _beside(topic: str, name: str) -> str:
+    folder, slash, _ = topic.rpartition("/")
+    return f"{folder}{slash}{name}"
+
+
+def _original_topic(replay: NodePlan | None, camera: str, image: str) -> str:
+    """The name under which a replayed camera was recorded, or else the one that it has now."""
+    given = replay.given if replay else {}
+    topic, source = (given.get(_of_camera(camera, name), given.get(name, "")) for name in ("topic", "source"))
+    return topic or (source and call_there(recorded_topic, source, camera, image)) or image
+
+
 def plan_nodes(values: Mapping[str, str], tables: Tables) -> dict[str, NodePlan]:
     plans = {node: NodePlan(given) for node, given in parameters_of(values, tables).items()}
-    segmentation = plans["segmentation"]
+    segmentation, cloud, grid, replay = plans["segmentation"], plans["cloud"], plans["grid"], plans.get("replay")
 
-    # With several cameras, cloud and grid work on the first.
-    cameras = cameras_in(values, tables)
-    topics = {f"{name}/": values.get(name) or f"{name}/image" for name in cameras} or {"": values["image"]}
+    topics = {name: values.get(name) or f"{name}/image" for name in cameras_in(values, tables)} or {"": values["image"]}
     if any(topic.endswith("/compressed") for topic in topics.values()):
         segmentation.given.setdefault("image_transport", "compressed")
-    segmentation.remappings = {f"{name}image": topic.removesuffix("/compressed") for name, topic in topics.items()}
-    first = next(iter(topics))
-    image = segmentation.remappings[f"{first}image"]
-    folder, slash, _ = image.rpartition("/")
-    camera_info = values["camera_info"] or f"{folder}{slash}camera_info"
-
-    recorded = ""
-    if replay := plans.get("replay"):
-        if cameras:
-            raise SegError("a replay plays one camera, so it takes no cameras:=")
+    if replay:
         segmentation.given["image_transport"] = "raw"
         replay.given.setdefault("wait_for_node", True)
-        replay.remappings = {"image": image, "camera_info": camera_info, "points": values["points"]}
-        recorded = replay.given.get("topic", "")
-        must_guess = any(flag(values, node) and "rectified" not in plans[node].given for node in OPTIONAL_NODES)
-        if must_guess and not recorded and "source" in replay.given:
-            recorded = call_there(recorded_topic, replay.given["source"])
+        replay.remappings["points"] = values["points"]
+        # A still picture is no fault in a replay, unless it would be smeared over a map.
+        if not grid.given.get("fixed_frame"):
+            grid.assumed["frozen_check"] = False
+    cloud.remappings = {"label_info": "segmentation/label_info", "points": values["points"]}
+    grid.remappings = {"label_info": "segmentation/label_info"}
 
-    for node in OPTIONAL_NODES:
-        plans[node].remappings = {
-            "labels": f"segmentation/{first}labels",
-            "label_info": "segmentation/label_info",
-            "camera_info": camera_info,
-        }
-        plans[node].assumed["rectified"] = looks_rectified(recorded or image)
-    plans["cloud"].remappings["points"] = values["points"]
-    if first and (rotate := segmentation.given.get(f"{first}rotate".replace("/", "."))) is not None:
-        plans["grid"].given["rotate"] = rotate
+    first = next(iter(topics))
+    for camera, topic in topics.items():
+        prefix, image = prefix_of(camera), topic.removesuffix("/compressed")
+        given_info = values.get(_of_camera(camera, "camera_info")) or (values["camera_info"] if camera == first else "")
+        inputs = {"labels": f"segmentation/{prefix}labels", "camera_info": given_info or _beside(image, "camera_info")}
+        segmentation.remappings[f"{prefix}image"] = image
+        grid.remappings |= {prefix + name: target for name, target in inputs.items()}
+        if replay:
+            replay.remappings |= {f"{prefix}image": image, f"{prefix}camera_info": inputs["camera_info"]}
+        must_guess = any(flag(values, node) and "rectified" not in plans[node].given for node in OPTIONAL_NODES)
+        is_rectified = looks_rectified(_original_topic(replay if must_guess else None, camera, image))
+        if camera == first:
+            # The cloud takes the labels of the first camera.
+            cloud.remappings |= inputs
+            cloud.assumed["rectified"] = grid.assumed["rectified"] = is_rectified
+            if camera and (own := grid.given.get(_of_camera(camera, "rectified"))) is not None:
+                cloud.given["rectified"] = own
+        elif is_rectified != grid.assumed["rectified"] and "rectified" not in grid.given:
+            grid.assumed[_of_camera(camera, "rectified")] = is_rectified
 
     if values["use_sim_time"]:
         for plan in plans.values():

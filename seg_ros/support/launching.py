@@ -18,7 +18,16 @@ from launch_ros.actions import Node
 
 from seg_core.support.errors import SegError
 from seg_ros.support.launch_arguments import meant_by, takers
-from seg_ros.support.launch_plan import OPTIONAL_NODES, WIRING, NodePlan, cameras_in, flag, idle_arguments, plan_nodes
+from seg_ros.support.launch_plan import (
+    OPTIONAL_NODES,
+    WIRING,
+    NodePlan,
+    flag,
+    idle_arguments,
+    plan_nodes,
+    topic_arguments,
+)
+from seg_ros.support.rviz_layout import layout_for
 from seg_ros.support.setting_tables import Tables, read_tables
 
 READ_BY_LAUNCH = (
@@ -34,12 +43,10 @@ def describe_launch(replay: bool = False, defaults: Mapping[str, str] | None = N
     """Takes every parameter of every node as an argument. `defaults` are text, as on the command line."""
     sources = ["replay"] if replay else []
     tables = read_tables("segmentation", *sources, *OPTIONAL_NODES)
-    arguments: dict[str, tuple[str | None, str]] = dict(WIRING)
+    arguments: dict[str, tuple[str, str]] = dict(WIRING)
     for node, table in tables.items():
         for name, entry in table.items():
             arguments.setdefault(name, ("", f"{entry.description} ({node}; by default {json.dumps(entry.default)})"))
-    if replay:
-        arguments["source"] = (None, tables["replay"]["source"].description)
     for name, value in (defaults or {}).items():
         arguments[name] = (value, arguments[name][1] if name in arguments else "That camera's topic.")
     declarations = [
@@ -57,7 +64,7 @@ def _actions(context: LaunchContext, tables: Tables) -> list[Node]:
         get_logger("seg_ros").warning(line)
     plans = plan_nodes(values, tables)
     nodes = [_node(name, plan, values) for name, plan in plans.items()]
-    return [*nodes, _rviz(values)] if flag(values, "rviz") else nodes
+    return [*nodes, _rviz(values, plans)] if flag(values, "rviz") else nodes
 
 
 def _is_included(context: LaunchContext) -> bool:
@@ -70,7 +77,7 @@ def _is_included(context: LaunchContext) -> bool:
 
 def _check_spelling(values: Mapping[str, str], tables: Tables, is_included: bool) -> None:
     """An included file also sees all the arguments of the files around it, so there a stranger is no fault."""
-    known = [*WIRING, *cameras_in(values, tables), *(name for table in tables.values() for name in table)]
+    known = [*WIRING, *topic_arguments(values, tables), *(name for table in tables.values() for name in table)]
     for argument in values:
         if argument in known or argument in READ_BY_LAUNCH or takers(argument, tables):
             continue
@@ -126,15 +133,15 @@ def _node(name: str, plan: NodePlan, values: Mapping[str, str]) -> Node:
     )
 
 
-def _rviz(values: Mapping[str, str]) -> Node:
-    arguments = ["-d", str(Path(get_package_share_directory("seg_ros"), "config", "segmentation.rviz"))]
-    if flag(values, "grid") and values["camera_height"] and not flag(values, "cloud"):
-        # Without TF there is no base_link, and the grid's own frame is the only one.
-        arguments += ["-f", values["scan_frame"] or f"{values['namespace']}/grid_ground".lstrip("/")]
+def _rviz(values: Mapping[str, str], plans: Mapping[str, NodePlan]) -> Node:
+    """It gets a copy of the layout, so that it never offers to overwrite the installed one."""
+    layout = Path(get_package_share_directory("seg_ros"), "config", "segmentation.rviz").read_text()
+    copy = Path(launch_config.log_dir, "segmentation.rviz")
+    copy.write_text(layout_for(layout, plans, values["namespace"]))
     return Node(
         package="rviz2",
         executable="rviz2",
         namespace=values["namespace"],
-        arguments=arguments,
+        arguments=["-d", str(copy)],
         parameters=[{"use_sim_time": flag(values, "use_sim_time")}] if values["use_sim_time"] else [],
     )

@@ -11,6 +11,10 @@ def seconds_of(message: Any) -> float:
     return message.header.stamp.sec + message.header.stamp.nanosec / 1e9
 
 
+def nanoseconds_of(message: Any) -> int:
+    return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+
+
 def jumped_back(earlier: Any, later: Any) -> bool:
     """Whether time started afresh between two messages of a topic, as it does when a bag loops."""
     return earlier is not None and seconds_of(later) < seconds_of(earlier) - JUMP_BACK_SECONDS

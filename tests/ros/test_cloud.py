@@ -9,6 +9,8 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 
 from helpers import TINY_CLASSES, stripes
 from seg_ros.support.label_info import LATCHED
+from seg_ros.support.mask_notices import MaskNotices
+from streets import CLASSES, ID, face, lidar_scene, vehicle
 
 WHY = "tf2 and sensor_msgs_py come only with a ROS distribution"
 RGB, LABELS = stripes()
@@ -162,6 +164,48 @@ def test_every_scan_is_in_one_counter(ros, tiny_model):
         rig.send() if has_mask else rig.lidar.publish(cloud_message(next(rig.stamps)))
         ros.spin(0.1)
     assert (counts() - before).tolist() == [5, 2, 3, 0] and before[0] == before[1:].sum()
+
+
+def test_objects_in_the_clouds_frame_with_ids_that_hold(ros):
+    messages = pytest.importorskip("vision_msgs.msg", reason="vision_msgs comes only with a ROS distribution")
+    from visualization_msgs.msg import MarkerArray
+
+    rig = Rig(ros, fixed_frame="odom")
+    objects, markers = (
+        ros.collect(messages.Detection3DArray, "cloud/objects"),
+        ros.collect(MarkerArray, "cloud/markers"),
+    )
+    MaskNotices(ros.node, "/labels", CLASSES)
+    # The camera's frame is no optical one, and odom is turned against the LiDAR.
+    turned = transform("odom", "lidar", ahead=500.0)
+    turned.transform.rotation.z, turned.transform.rotation.w = 0.6, 0.8
+    rig.tf2.StaticTransformBroadcaster(ros.node).sendTransform([turned, transform("lidar", "eye", ahead=0.5)])
+    xyz, _ = lidar_scene(*vehicle(15, 4, -0.3), face((10, -3), (10, -2.5), 0.5, "obstacle"))
+    rig.mask = image_message(
+        np.dstack([np.array([ID["truck"], ID["road"], ID["obstacle"]], np.uint8)[LABELS]] * 3), "mono8"
+    )
+    rig.info.k[0] = 120.0
+    fields = [
+        PointField(name=name, offset=4 * at, datatype=PointField.FLOAT32, count=1) for at, name in enumerate("xyz")
+    ]
+    cloud = PointCloud2(height=1, width=xyz.shape[1], fields=fields, point_step=12, data=xyz.T.tobytes())
+    rig.cloud = lambda stamp: stamped(cloud, stamp, "lidar")
+    ros.until(lambda: len(objects) > 3 and markers, rig.send)
+
+    truck, cargo = objects[-1].detections
+    assert [each.results[0].hypothesis.class_id for each in (truck, cargo)] == ["truck", "obstacle"]
+    assert objects[-1].header.frame_id == "lidar" and [each.id for each in objects[-2].detections] == [
+        truck.id,
+        cargo.id,
+    ]
+    place, turn, size = truck.bbox.center.position, truck.bbox.center.orientation, truck.bbox.size
+    assert (place.x, place.y, place.z, size.x, size.y) == pytest.approx((15, 4, -0.95, 4.4, 1.8), abs=0.3)
+    assert np.tan(2 * np.arctan2(turn.z, turn.w)) == pytest.approx(np.tan(-0.3), abs=0.06)
+    assert f"truck#{truck.id}" in [marker.text for marker in markers[-1].markers]
+
+    rig.mask = image_message(np.full_like(RGB, 255), "mono8")
+    rig.complains("no point gets a label")
+    assert objects[-1].detections, "a blind camera reports no empty street"
 
 
 def test_without_tf2_it_says_so(ros):

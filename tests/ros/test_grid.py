@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 from graph import image_message, stamp_of, stamped, transform
 from nav_msgs.msg import OccupancyGrid
-from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, LaserScan
+from std_msgs.msg import String
 
 from grounds import draw_ground, optical_axes
 from seg_core.geometry.camera_model import CameraModel
 from seg_core.media.sizes import Size
-from seg_ros.support.label_info import publish_label_info
+from seg_ros.support.label_info import LATCHED, publish_label_info
+from seg_ros.support.mask_notices import MaskNotices, classes_of
+from streets import CLASSES, ID
 
 CAMERA = CameraModel(Size(480, 320), (400.0, 0, 239.5, 0, 400.0, 159.5, 0, 0, 1))
 # Class 0 out to 6 m, class 1 out to 10 m on the left and 8 m on the right, and class 2 beyond.
@@ -88,17 +90,83 @@ def test_from_a_height_and_a_pitch_with_each_fault_named(ros, tiny_model):
     assert "Traceback" not in rig.process.log
 
 
-def test_classes_are_never_guessed_and_follow_the_publishers(ros):
+def named(*names):
+    return classes_of(dict(enumerate(names)), {}, {})
+
+
+def test_classes_are_never_guessed_and_hold_from_their_stamp(ros):
     rig = Rig(ros, camera_height=1.5)
     rig.complains("set the parameter model")
     assert not rig.scans
-    ros.node.declare_parameter("class_colors", ["#000000"] * 3)
-    ros.node.declare_parameter("class_names", ["road", "verge", "wall"])
+    notices = MaskNotices(ros.node, "/labels", named("road", "verge", "wall"))
     rig.sees(6)
-    ros.node.set_parameters([Parameter("class_names", value=["verge", "road", "wall"])])
-    rig.sees(3.75)
-    ros.node.set_parameters([Parameter("class_names", value=["floor", "rug", "wall"])])
+    change = next(rig.stamps) + 20 * SECOND // 10
+    notices.announce(named("verge", "road", "wall"), change, False)
+    ros.until(lambda: stamp_of(rig.scans[-1]) > change, rig.send)
+    ranges = {stamp_of(scan): round(range_at(scan, 3)) for scan in rig.scans}
+    assert [ranges[change - SECOND // 10], ranges[change]] == [6, 4], "no mask is dropped or misread"
+    notices.announce(named("floor", "rug", "wall"), next(rig.stamps), False)
     rig.complains("free_classes names 'road', which is not one of floor, rug, wall")
+    ros.node.create_publisher(String, "/labels/classes", LATCHED).publish(String(data='[{"from_ns": 0}]'))
+    rig.complains("the classes on /labels/classes cannot be read")
+
+
+def test_a_class_takes_its_children_and_the_bonnet_is_unknown(ros):
+    rig = Rig(ros, camera_height=1.5)
+    MaskNotices(ros.node, "/labels", CLASSES)
+    ids = np.array([ID[name] for name in ("ego_vehicle", "road", "road_marking", "sidewalk")])
+    rig.frame = mask_message(draw_ground(CAMERA, optical_axes(), 1.5, lambda x, y: ids[np.digitize(x, [5, 7, 10])]))
+    rig.sees(10)
+    assert rig.fresh(rig.scans).range_min == pytest.approx(5, rel=0.03)
+    assert [cell_at(rig.fresh(rig.grids), x, 0.1) for x in (4.5, 6, 8)] == [-1, 0, 0]
+
+
+def test_masks_in_a_label_sets_ids(ros):
+    rig = Rig(ros, camera_height=1.5, model="lite", label_set="cityscapes", free_classes=["road", "sidewalk"])
+    rig.sees(10)
+
+
+def test_a_blind_or_frozen_camera_gives_no_scan(ros, tiny_model):
+    rig = Rig(ros, model=str(tiny_model), free_classes=["red"], camera_height=1.5)
+    notices, send = MaskNotices(ros.node, "/labels", CLASSES), rig.send
+
+    def gives_no_scan(cause):
+        rig.complains(cause)
+        rig.scans.clear()
+        for _ in range(5):
+            rig.send()
+        assert not rig.scans
+
+    def send_a_repeat():
+        stamp = next(rig.stamps)
+        notices.announce(CLASSES, stamp + SECOND // 10, repeated=True)
+        send()
+
+    rig.sees(6)
+    rig.frame = mask_message(np.full_like(MASK, 255))
+    gives_no_scan("the camera is blind")
+    rig.frame, rig.send = mask_message(MASK), send_a_repeat
+    gives_no_scan("the camera is frozen")
+    assert ros.set("frozen_check", False, "/grid").successful
+    rig.sees(6)
+    assert ros.set("frozen_check", True, "/grid").successful
+    rig.send = lambda: rig.camera.publish(rig.frame) or ros.spin(0.05)
+    ros.spin(1)
+    gives_no_scan("the camera is frozen")
+
+
+def test_each_of_several_cameras_gets_its_own_scan(ros, tiny_model):
+    given = {"cameras": ["front", "rear"], "camera_height": 1.5, "rear.camera_height": 3.0, "free_classes": ["red"]}
+    ros.start("grid_node", model=str(tiny_model), frozen_check=False, **given)
+    info = CameraInfo(width=480, height=320, k=list(map(float, CAMERA.k)))
+    for name, topic, frame, metres in (
+        ("front", "grid/scan", "grid_ground", 6),
+        ("front", "grid/front/scan", "grid_ground", 6),
+        ("rear", "grid/rear/scan", "grid_rear_ground", 12),
+    ):
+        ros.camera(f"{name}/camera_info", CameraInfo).publish(info)
+        scan = ros.answer(ros.camera(f"{name}/labels"), mask_message(MASK), ros.collect(LaserScan, topic))
+        assert (scan.header.frame_id, range_at(scan, 3)) == (frame, pytest.approx(metres, rel=0.03))
 
 
 def test_it_follows_a_model_that_changes_while_running(ros, start, tiny_model, tmp_path):
@@ -107,18 +175,20 @@ def test_it_follows_a_model_that_changes_while_running(ros, start, tiny_model, t
     info["classes"][1]["name"], info["classes"][2]["name"] = "blue", "green"
     (other / "model.json").write_text(json.dumps(info))
     start("-r", "~/labels:=/labels", size="480x320")
-    rig = Rig(ros, topic="image", free_classes=["red", "green"], camera_height=1.5)
+    rig = Rig(ros, topic="image", free_classes=["red", "green"], camera_height=1.5, frozen_check=False)
     rig.frame = image_message((np.eye(3, dtype=np.uint8) * 220 + 10)[MASK])
     ahead = lambda: range_at(rig.fresh(rig.scans), 3)  # noqa: E731
     assert ahead() == pytest.approx(10, rel=0.05)
     assert ros.set("model", str(other)).successful
-    assert ahead() == pytest.approx(6, rel=0.05), "not one scan may mix one model's masks with the other's classes"
+    ros.until(lambda: ros.get("class_names")[1] == "blue")
+    ros.until(lambda: ahead() == pytest.approx(6, rel=0.05))
+    assert "rejected" not in rig.process.log
 
 
 def test_classes_from_a_bags_label_info(ros):
     pytest.importorskip("vision_msgs", reason="vision_msgs comes only with a ROS distribution")
-    publish_label_info(ros.node, ["road", "verge", "wall"])
-    Rig(ros, "-r", "labels:=/tester/labels", topic="/tester/labels", camera_height=1.5).sees(6)
+    publish_label_info(ros.node, ["road", "road_marking", "wall"])
+    Rig(ros, "-r", "labels:=/tester/labels", topic="/tester/labels", camera_height=1.5).sees(10)
 
 
 def test_the_pose_from_tf(ros, tiny_model):
@@ -145,12 +215,30 @@ def test_the_pose_from_tf(ros, tiny_model):
     assert foot.rotation.w == 1
 
 
+def test_frames_as_drivers_really_name_them(ros, tiny_model):
+    """A right camera with a frame of its own, which is no optical one, and with the baseline in P as well."""
+    tf2 = pytest.importorskip("tf2_ros", reason="tf2 comes only with a ROS distribution")
+    mounts = [transform("base_link", "eye", left=-0.25, up=1.5), transform("base_link", "other", left=0.25, up=1.5)]
+    tf2.StaticTransformBroadcaster(ros.node).sendTransform(mounts)
+    rig = Rig(ros, model=str(tiny_model), free_classes=["red", "green"], rectified=True)
+    rig.info.p = [400.0, 0, 239.5, -200, 0, 400, 159.5, 0, 0, 0, 0, 0]
+    rig.sees(10)
+    grid = rig.fresh(rig.grids)
+    assert [cell_at(grid, 9, y) for y in (-0.1, -0.4)] == [0, -1]
+    status, _ = ros.status()
+    assert "no optical frame" in status.message and "own frame" in status.message
+
+
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [
         ("camera_height:=0", "set a camera_height above 0"),
         ("camera_height:=-1", "camera_height must be from 0"),
         ("camera_pitch:=5", "camera_pitch needs a camera_height"),
+        ("fixed_frame:=odom", "the map cannot follow the odometry"),
+        ("class_costs:=[sidewalk=60]", "needs a fixed_frame"),
+        ("class_costs:=[sidewalk]", "write CLASS=COST"),
+        ("label_set:=camvid", "label_set needs a model"),
         ("resolution:=0.01", "1000 times the resolution"),
     ],
 )

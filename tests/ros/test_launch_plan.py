@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 from bags import write_bag
+from helpers import ROOT
 from seg_core import SegError
-from seg_ros.support.launch_arguments import meant_by, takers
+from seg_ros.support.launch_arguments import SEGMENTATION_ONLY, meant_by, takers
 from seg_ros.support.launch_plan import WIRING, idle_arguments, looks_rectified, plan_nodes
+from seg_ros.support.rviz_layout import layout_for
 from seg_ros.support.setting_tables import MODULES, import_tables, read_tables
 
 ALL = import_tables(*MODULES)
@@ -48,7 +50,7 @@ def test_every_parameter_reaches_its_node_with_its_type():
         for name, entry in table.items():
             if type(entry.default) in examples and name not in ("image_transport", "source"):
                 text, value = examples[type(entry.default)]
-                argument = f"{node}.{name}" if name == "model" else name
+                argument = f"{node}.{name}" if name in SEGMENTATION_ONLY else name
                 given = plan(ALL, **{argument: text})[node].given[name]
                 assert (given, type(given)) == (value, type(value)), name
 
@@ -59,20 +61,39 @@ def test_lists(text):
 
 
 def test_cloud_and_grid_are_left_to_follow_the_model():
-    plans = plan(model="mine", **{"grid.rectified": "false", "rectified": "true"})
-    assert [each.given for each in plans.values()] == [{"model": "mine"}, {"rectified": True}, {"rectified": False}]
+    plans = plan(model="large", label_set="camvid", steady="false", **{"grid.rectified": "false", "rectified": "true"})
+    assert [each.given for each in plans.values()] == [
+        {"model": "large", "label_set": "camvid", "steady": False},
+        {"rectified": True},
+        {"rectified": False},
+    ]
 
 
 def test_several_cameras():
-    plans = plan(cameras="front,rear", front="/f/image_rect/compressed", **{"front.rotate": "90"})
+    arguments = {"front.rotate": "90", "rear.camera_height": "1", "rear.camera_info": "/info", "fixed_frame": "odom"}
+    plans = plan(cameras="front,rear", front="/f/image_rect/compressed", **arguments)
     assert plans["segmentation"].remappings == {"front/image": "/f/image_rect", "rear/image": "rear/image"}
-    given = {"cameras": ["front", "rear"], "front.rotate": 90, "image_transport": "compressed"}
-    assert plans["segmentation"].given == given and plans["grid"].given == {"rotate": 90}
-    grid = plans["grid"]
-    assert (grid.remappings["labels"], grid.remappings["camera_info"]) == (
+    both = {"cameras": ["front", "rear"], "front.rotate": 90}
+    assert plans["segmentation"].given == {**both, "image_transport": "compressed"}
+    grid, cloud = plans["grid"], plans["cloud"]
+    assert grid.given == {**both, "rear.camera_height": 1.0, "fixed_frame": "odom"}
+    assert grid.assumed == {"rectified": True, "rear.rectified": False}
+    assert [grid.remappings[f"{name}/camera_info"] for name in both["cameras"]] == ["/f/camera_info", "/info"]
+    assert grid.remappings["rear/labels"] == "segmentation/rear/labels"
+    assert (cloud.remappings["labels"], cloud.remappings["camera_info"]) == (
         "segmentation/front/labels",
         "/f/camera_info",
     )
+    layout = layout_for((ROOT / "config/segmentation.rviz").read_text(), plans, "")
+    assert 'Fixed Frame: "odom"' in layout and "segmentation/front/overlay" in layout
+
+
+def test_a_replay_of_several_cameras(tmp_path):
+    bag = write_bag(tmp_path / "bag", "mcap", ["/cam_front/image_raw", "/cam_rear/image_undistorted"])
+    plans = plan(ALL, source=str(bag), cameras="front,rear", fixed_frame="odom", **{"front.camera_info_url": "a.yaml"})
+    assert plans["replay"].given["cameras"] == ["front", "rear"] and "front.camera_info_url" in plans["replay"].given
+    assert plans["replay"].remappings["rear/camera_info"] == plans["grid"].remappings["rear/camera_info"]
+    assert plans["grid"].assumed == {"rectified": False, "rear.rectified": True}
 
 
 def test_a_replay_publishes_where_the_others_listen():
@@ -84,12 +105,14 @@ def test_a_replay_publishes_where_the_others_listen():
 
 def test_a_bags_own_topic_says_whether_it_is_rectified(tmp_path):
     bag = write_bag(tmp_path / "bag", "mcap", ["/zed/rgb/rect/image"])
-    assert plan(ALL, source=str(bag))["grid"].assumed == {"rectified": True}
+    assert plan(ALL, source=str(bag))["grid"].assumed == {"rectified": True, "frozen_check": False}
 
 
 def test_which_topics_look_rectified():
     rectified = ["/zed/rgb/rect/image", "image_rect", "/cam/image_rect_color", "/infra1/image_rect_raw", "rectified/a"]
+    rectified += ["/cam/image_undistorted", "/cam/imageRect", "/cam0/ImageRectColor", "/IMAGE_RECT", "/left/rect0"]
     raw = ["image_direct", "/cam/image_raw", "/zed/rgb/raw/image", "/corrected/image", "/unrectified/image"]
+    raw += ["/cam/image_distorted", "/cam/unRectified", "/non_rectified/image", "/imageRectangle"]
     assert [topic for topic in rectified + raw if looks_rectified(topic)] == rectified
 
 

@@ -1,13 +1,14 @@
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from graph import pixels, stamp_of
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
-from bags import STAMPS, cloud, data_file, image, write_bag, write_drive, write_messages
+from bags import STAMPS, camera_info, cloud, data_file, image, write_bag, write_drive, write_messages
 from helpers import ROOT, street, stripes
 from seg_core.media.images import write_image
 from seg_core.media.opening import open_source
@@ -47,6 +48,56 @@ def test_a_bags_transforms_are_played_and_the_static_ones_latched(ros, tmp_path)
     assert {stamp_of(each.transforms[0]) - 4 * 10**7 for each in moving[4:10]} <= set(map(stamp_of, frames))
     static = ros.collect(kind, "/tf_static", QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL))
     assert {each.child_frame_id for each in ros.until(lambda: static)[0].transforms} == {"eye", "lidar"}
+
+
+def test_a_bags_cameras_play_together_each_with_its_calibration(ros, tmp_path):
+    messages = [("/cam_rear/camera_info", STAMPS[0], replace(camera_info(STAMPS[0]), width=7))]
+    for stamp in STAMPS:
+        messages += [("/front/camera_info", stamp, camera_info(stamp)), ("/front/image_raw", stamp, image(stamp))]
+        messages += [("/lidar", stamp, cloud(stamp)), ("/cam_rear/image", stamp + 1, image(stamp + 1, stripes(7)[0]))]
+    bag = str(write_messages(tmp_path / "bag", "mcap", messages))
+    front, rear = ros.collect(Image, "front/image"), ros.collect(Image, "rear/image")
+    infos, clouds = ros.collect(CameraInfo, "rear/camera_info"), ros.collect(PointCloud2, "points")
+    ros.start("replay_node", source=bag, cameras=["front", "rear"], loop=True)
+    ros.until(lambda: min(map(len, (front, rear, infos, clouds))) >= 14)
+    assert (front[-1].width, rear[-1].width, infos[-1].width) == (96, 7, 7)
+    assert {stamp_of(each) - 1 for each in (*rear[6:10], *infos[6:10])} <= set(map(stamp_of, front))
+    assert len(set(map(stamp_of, clouds))) == len(clouds)
+    wrong = ros.start("replay_node", source=bag, cameras=["front", "left"])
+    assert wrong.wait(60) == 1 and "set left.topic to one of /cam_rear/image, /front/image_raw" in wrong.log
+
+
+CALIBRATION = """image_width: 96
+image_height: 64
+camera_name: front
+camera_matrix: {rows: 3, cols: 3, data: [80, 0, 47.5, 0, 80, 31.5, 0, 0, 1]}
+distortion_model: equidistant
+distortion_coefficients: {rows: 1, cols: 4, data: [1e-2, 0., 0., 0.]}
+"""
+
+
+def test_a_video_gets_the_calibration_of_a_file(ros, tmp_path):
+    with closing(VideoWriter(tmp_path / "a.mp4", 10)) as video:
+        for _ in range(3):
+            video.write(stripes()[0])
+    (tmp_path / "front.yaml").write_text(CALIBRATION)
+    frames, infos = ros.collect(Image, "image"), ros.collect(CameraInfo, "camera_info")
+    ros.start("replay_node", source=str(tmp_path / "a.mp4"), camera_info_url=f"file://{tmp_path}/front.yaml", loop=True)
+    ros.until(lambda: min(len(frames), len(infos)) > 8)
+    assert infos[5].header in [frame.header for frame in frames]
+    assert (infos[5].k[0], infos[5].d[0], infos[5].distortion_model) == (80, 0.01, "equidistant")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("width: 96", "width: 48", "is for 48x64, but the frames are 96x64"), ("80, 0, 47.5,", "", "camera_matrix")],
+)
+def test_a_bad_calibration_file_is_one_line(ros, tmp_path, old, new, cause):
+    write_image(tmp_path / "a.png", stripes()[0])
+    (tmp_path / "a.yaml").write_text(CALIBRATION.replace(old, new))
+    ros.collect(Image, "image")
+    replay = ros.start("replay_node", source=str(tmp_path / "a.png"), camera_info_url=str(tmp_path / "a.yaml"))
+    assert replay.wait(60) == 1 and cause in replay.log.splitlines()[-1] and "Traceback" not in replay.log
 
 
 def test_one_of_several_clouds_is_chosen_by_name(ros, tmp_path):

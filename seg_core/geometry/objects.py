@@ -1,0 +1,200 @@
+"""People, cyclists, vehicles and obstacles in a labelled cloud."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
+
+from seg_core.geometry.boxes import Box, fit_box
+from seg_core.geometry.class_roles import OBSTACLES, PEOPLE, VEHICLES, ids_if_there
+from seg_core.geometry.cloud_labels import has_return
+from seg_core.model.label_sets import UNLABELLED
+from seg_core.model.published import PublishedClasses
+
+GROUND_CELL_METRES = 1.0
+CELL_METRES = 0.15
+FEWEST_POINTS = 4
+SURROUNDINGS_METRES = 0.7
+# Branches and roofs above an object say nothing about it.
+HEADROOM_METRES = 0.5
+LEAST_SHARE_BEHIND = 0.7
+BEHIND_WITHIN_RADIANS = 0.05
+FRAGMENT_MARGIN_METRES = 0.3
+# With this many points, a score is half of what it could be.
+HALF_SCORE_POINTS = 5
+CHILD_SHARE = 0.75
+
+
+class Kind(NamedTuple):
+    """Classes whose points cluster together, and what is plausible for them. Lengths are metres."""
+
+    classes: tuple[str, ...]
+    gap: float
+    """The widest between the points of one object."""
+    clearance: float
+    """Lower points are ground."""
+    heights: tuple[float, float]
+    least_size: tuple[float, float]
+    reach: int
+    """How far it is followed through unlabelled points, such as those outside the image."""
+    least_share: float
+    """Of the points in and around it, that have its label. Thin things lose many to their background."""
+
+
+KINDS = (
+    Kind(VEHICLES, gap=0.7, clearance=0.25, heights=(0.7, 4.8), least_size=(3.8, 1.6), reach=3, least_share=0.5),
+    Kind(PEOPLE, gap=0.5, clearance=0.25, heights=(0.6, 2.5), least_size=(0.4, 0.4), reach=1, least_share=0.2),
+    Kind(OBSTACLES, gap=0.5, clearance=0.12, heights=(0.12, 4.8), least_size=(0.2, 0.2), reach=0, least_share=0.5),
+)
+
+
+class Detection(NamedTuple):
+    kind: Kind
+    box: Box
+    score: float
+    votes: np.ndarray
+    """The share of its points that has each of the 256 ids."""
+
+
+def class_of(votes: np.ndarray, classes: PublishedClasses) -> str:
+    """The family with most votes; and within it a child, such as truck, only if that has nearly all of them."""
+    tree = classes.tree
+    totals = dict.fromkeys(tree.names, 0.0)
+    for name, index in zip(tree.names, classes.ids, strict=True):
+        for ancestor in tree.lineage(name) if votes[index] else ():
+            totals[ancestor] += votes[index]
+    chosen = max((name for name in tree.names if name not in tree.parents), key=totals.__getitem__)
+    while clear := [
+        child
+        for child, parent in tree.parents.items()
+        if parent == chosen and totals[child] > CHILD_SHARE * totals[chosen]
+    ]:
+        chosen = clear[0]
+    return chosen
+
+
+class _Scene:
+    """The points near any that has an object's label, with the ground below them."""
+
+    def __init__(self, xyz: np.ndarray, labels: np.ndarray, is_object: np.ndarray, max_range: float) -> None:
+        self._side = int(2 * max_range / GROUND_CELL_METRES) + 2
+        with np.errstate(all="ignore"):
+            usable = xyz[0] ** 2 + xyz[1] ** 2 < max_range**2
+            columns, rows = ((xyz[:2] + np.float32(max_range)) / GROUND_CELL_METRES).astype(np.int32)
+        self._cells = (rows * self._side + columns) * usable
+        near = np.flatnonzero(self.around(is_object & usable, max(kind.reach for kind in KINDS) + 1) & usable)
+        self.xyz, self.labels, self._cells = xyz.take(near, axis=1), labels[near], self._cells[near]
+        lowest = np.full((self._side, self._side), np.finfo(np.float32).max)
+        np.minimum.at(lowest.ravel(), self._cells, self.xyz[2])
+        self.ground = cv2.erode(lowest, np.ones((3, 3), np.uint8)).take(self._cells)
+
+    def around(self, chosen: np.ndarray, metres: float) -> np.ndarray:
+        """Which points are about that near to a chosen one."""
+        taken = np.zeros((self._side, self._side), np.uint8)
+        taken.ravel()[self._cells[chosen]] = 1
+        width = 2 * round(metres / GROUND_CELL_METRES) + 1
+        return cv2.dilate(taken, np.ones((width, width), np.uint8)).view(bool).take(self._cells)
+
+
+def _clusters(xy: np.ndarray, own: np.ndarray, gap: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each, its points' indices, and one place for each cell that it covers. Those with most own points first."""
+    columns, rows = np.floor(xy / CELL_METRES).astype(np.int64)
+    _, firsts, cell_of_point = np.unique((rows << 32) + columns, return_index=True, return_inverse=True)
+    places = xy[:, firsts]
+    pairs = cKDTree(places.T).query_pairs(gap, output_type="ndarray")
+    links = coo_matrix((np.ones(len(pairs), bool), pairs.T), shape=(len(firsts),) * 2)
+    _, cluster_of_cell = connected_components(links, directed=False)
+    cluster_of_point = cluster_of_cell[cell_of_point]
+    counts = np.bincount(cluster_of_point[own])
+    for cluster in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= FEWEST_POINTS)]:
+        yield np.flatnonzero(cluster_of_point == cluster), places[:, cluster_of_cell == cluster]
+
+
+def _count_around(others: np.ndarray, places: np.ndarray, top: float) -> int:
+    """`others` are (3, N) points in the order of their x."""
+    low, high = places.min(1) - SURROUNDINGS_METRES, places.max(1) + SURROUNDINGS_METRES
+    _, y, z = others[:, slice(*np.searchsorted(others[0], (low[0], high[0])))]
+    return int(np.count_nonzero((y > low[1]) & (y < high[1]) & (z < top + HEADROOM_METRES)))
+
+
+def _is_behind(place: np.ndarray, others: np.ndarray) -> bool:
+    """Whether one of the (2, N) other places is clearly nearer, in nearly the same direction."""
+    distance = np.linalg.norm(place)
+    along, across = np.array([place, (-place[1], place[0])]) / distance @ others
+    return bool(((np.abs(across) < BEHIND_WITHIN_RADIANS * along) & (along < distance - SURROUNDINGS_METRES)).any())
+
+
+def _is_part_of(places: np.ndarray, larger: list[Detection]) -> bool:
+    return any(detection.box.covers(places, FRAGMENT_MARGIN_METRES).mean() > 0.5 for detection in larger)
+
+
+class _Candidate(NamedTuple):
+    places: np.ndarray
+    labels: np.ndarray
+    bottom: float
+    top: float
+    own_share: float
+
+
+def _candidates(kind: Kind, scene: _Scene, own: np.ndarray) -> Iterator[_Candidate]:
+    raised = scene.xyz[2] - scene.ground > kind.clearance
+    unlabelled = scene.labels == UNLABELLED
+    members = np.flatnonzero(raised & (own | (unlabelled & scene.around(own & raised, kind.reach))))
+    if len(members) < FEWEST_POINTS:
+        return
+    others = scene.xyz[:, raised & ~own & ~unlabelled]
+    others = others[:, others[0].argsort()]
+    for indices, places in _clusters(scene.xyz[:2, members], own[members], kind.gap):
+        points = members[indices][own[members[indices]]]
+        bottom, top = float(scene.ground[points].min()), float(scene.xyz[2, points].max())
+        if kind.heights[0] <= top - bottom <= kind.heights[1]:
+            own_share = len(points) / (len(points) + _count_around(others, places, top))
+            yield _Candidate(places, scene.labels[points], bottom, top, own_share)
+
+
+def _detect(kind: Kind, scene: _Scene, own: np.ndarray) -> list[Detection]:
+    candidates = list(_candidates(kind, scene, own))
+    found: list[Detection] = []
+    for candidate in candidates:
+        places, labels, bottom, top, own_share = candidate
+        if own_share < kind.least_share:
+            continue
+        # A wall that borrows a person's label lies behind that person, and goes on under its own label.
+        rivals = (other.places for other in candidates if other is not candidate)
+        if own_share < LEAST_SHARE_BEHIND and any(_is_behind(places.mean(1), rival) for rival in rivals):
+            continue
+        if _is_part_of(places, found):
+            continue
+        score = own_share * len(labels) / (len(labels) + HALF_SCORE_POINTS)
+        votes = np.bincount(labels, minlength=256) / len(labels)
+        found.append(Detection(kind, fit_box(places, bottom, top, kind.least_size), score, votes))
+    return found
+
+
+def find_objects(
+    xyz: np.ndarray,
+    labels: np.ndarray,
+    classes: PublishedClasses,
+    levelling: np.ndarray,
+    viewpoint: np.ndarray,
+    max_range: float,
+) -> list[Detection]:
+    """In (3, N) points. Boxes are measured from `viewpoint`, along the axes that `levelling` leads to."""
+    kind_of_id = np.zeros(256, np.uint8)
+    for number, kind in enumerate(KINDS, 1):
+        kind_of_id[ids_if_there(classes, kind.classes)] = number
+    with np.errstate(all="ignore"):
+        level = levelling.astype(np.float32) @ (xyz - viewpoint.astype(np.float32)[:, None])
+    level[0, ~has_return(xyz)] = np.nan
+    scene = _Scene(level, labels, kind_of_id.take(labels) > 0, max_range)
+    kinds = kind_of_id.take(scene.labels)
+    vehicles, people, obstacles = (_detect(kind, scene, kinds == number) for number, kind in enumerate(KINDS, 1))
+    # A bicycle's wheel or a car's load may be labelled as an obstacle.
+    known = vehicles + people
+    return known + [obstacle for obstacle in obstacles if not _is_part_of(obstacle.box.centre[:2, None], known)]

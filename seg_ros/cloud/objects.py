@@ -1,0 +1,109 @@
+"""cloud_node's objects, as detections and as markers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
+from rclpy.duration import Duration
+from std_msgs.msg import ColorRGBA, Header
+from vision_msgs.msg import Detection3D, Detection3DArray, ObjectHypothesisWithPose
+from visualization_msgs.msg import Marker, MarkerArray
+
+from seg_core.geometry.class_roles import MOVING, OBSTACLES, ids_if_there
+from seg_core.geometry.poses import quaternion_of, turn_about
+from seg_ros.cloud.scan import Scan
+from seg_ros.support.health import WARN, Problem
+from seg_ros.support.mask_node import MaskNode
+from seg_ros.support.stamps import seconds_of
+
+if TYPE_CHECKING:
+    from seg_core.geometry.tracking import Tracker
+
+MARKER_SECONDS = 3.0
+BOX_OPACITY = 0.5
+TEXT_METRES = 0.8
+NO_CLASSES = "objects need classes such as pedestrian, car or obstacle, and the masks have none of those names"
+
+
+class Object(NamedTuple):
+    id: int
+    name: str
+    score: float
+    pose: Pose
+    size: Vector3
+    color: list[float]
+
+
+def _detections(header: Header, objects: list[Object]) -> Detection3DArray:
+    message = Detection3DArray(header=header)
+    for each in objects:
+        result = ObjectHypothesisWithPose()
+        result.hypothesis.class_id, result.hypothesis.score = each.name, each.score
+        result.pose.pose = each.pose
+        detection = Detection3D(header=header, id=str(each.id), results=[result])
+        detection.bbox.center, detection.bbox.size = each.pose, each.size
+        message.detections.append(detection)
+    return message
+
+
+def _markers(header: Header, objects: list[Object]) -> MarkerArray:
+    markers = [Marker(header=header, action=Marker.DELETEALL)]
+    for each in objects:
+        shared = {
+            "header": header,
+            "id": each.id,
+            "pose": each.pose,
+            "lifetime": Duration(seconds=MARKER_SECONDS).to_msg(),
+        }
+        red, green, blue = each.color
+        color = ColorRGBA(r=red, g=green, b=blue, a=BOX_OPACITY)
+        markers.append(Marker(ns="boxes", type=Marker.CUBE, scale=each.size, color=color, **shared))
+        text = Marker(ns="names", type=Marker.TEXT_VIEW_FACING, text=f"{each.name}#{each.id}", **shared)
+        text.scale.z = TEXT_METRES
+        text.color = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
+        markers.append(text)
+    return MarkerArray(markers=markers)
+
+
+class ObjectTopics:
+    def __init__(self, node: MaskNode) -> None:
+        self._settings = node.settings
+        self._detections = node.create_publisher(Detection3DArray, "~/objects", 5)
+        self._markers = node.create_publisher(MarkerArray, "~/markers", 5)
+        self._tracker: Tracker | None = None
+        self.problems: list[Problem] = []
+
+    def are_wanted(self) -> bool:
+        return bool(self._detections.get_subscription_count() or self._markers.get_subscription_count())
+
+    def publish(self, scan: Scan) -> None:
+        # An empty list would say that nothing is there.
+        self.problems = [] if ids_if_there(scan.classes, MOVING + OBSTACLES) else [(WARN, NO_CLASSES)]
+        if self.problems:
+            return
+        objects = self._find(scan)
+        self._detections.publish(_detections(scan.header, objects))
+        if self._markers.get_subscription_count():
+            self._markers.publish(_markers(scan.header, objects))
+
+    def _find(self, scan: Scan) -> list[Object]:
+        # SciPy is slow to import, and only this needs it.
+        from seg_core.geometry.objects import class_of, find_objects
+        from seg_core.geometry.tracking import Tracker
+
+        self._tracker = self._tracker or Tracker()
+        classes, levelling = scan.classes, scan.to_level[:3, :3]
+        found = find_objects(scan.xyz, scan.labels, classes, levelling, scan.viewpoint, self._settings["object_range"])
+        tracks = self._tracker.update(found, levelling @ scan.viewpoint + scan.to_level[:3, 3], seconds_of(scan))
+        objects = []
+        for detection, track in zip(found, tracks, strict=True):
+            name, box = class_of(track.votes, classes), detection.box
+            position = Point(**dict(zip("xyz", (box.centre @ levelling + scan.viewpoint).tolist(), strict=True)))
+            turn = Quaternion(**dict(zip("xyzw", quaternion_of(levelling.T @ turn_about(0, 0, box.yaw)), strict=True)))
+            size = Vector3(**dict(zip("xyz", box.size.tolist(), strict=True)))
+            color = (classes.palette[classes.ids[classes.tree.names.index(name)]] / 255).tolist()
+            objects.append(
+                Object(track.id, name, detection.score, Pose(position=position, orientation=turn), size, color)
+            )
+        return objects
