@@ -113,6 +113,7 @@ setup(
             "pytest-xdist",
             "ruff",
             "scikit-learn",
+            "segmentation-models-pytorch",
             "tensorrt-rtx; platform_machine == 'x86_64'",
         ],
     },

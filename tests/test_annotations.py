@@ -12,10 +12,11 @@ from seg_core.media.images import write_image
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import load_model
 from seg_core.model.label_sets import STREET
+from seg_core.training.guide import Guide
 from seg_core.training.labelling.annotations import Annotations, Known
 from seg_core.training.labelling.outlines import Outlines
 from seg_core.training.labelling.soft_targets import soft_targets
-from seg_core.training.recipe import Machine, UnlabelledSource
+from seg_core.training.recipe import GuideChoice, Machine, UnlabelledSource
 from seg_core.training.road_paint import mark_paint
 from seg_core.training.targets import ClassSet, Codes, hard_targets
 
@@ -104,6 +105,23 @@ def test_a_teacher_chooses_only_among_the_allowed_classes():
     assert targets[0].tolist() == [[0, 1, 64], [1, 2, 64], [1, 0, 0], [not_0, 0, 0], [255, 0, 0], [255, 0, 0]]
 
 
+def test_a_guide_fills_only_open_pixels_with_the_classes_that_it_is_trusted_for():
+    rgb, truth = street(320, 224)
+    codes = Codes(21)
+    open_code = codes.of(ClassSet(tuple(index for index in range(21) if index != ID("tree"))))
+    guide = Guide(GuideChoice(model="lite", classes=["sky", "tree"]), STREET.tree, codes)
+    before = np.full(truth.shape, open_code, np.uint8)
+    before[:4] = ID("car")
+    before[4:8] = 255
+    targets = torch.from_numpy(hard_targets(before))[None]
+    guide.fill(torch.from_numpy(rgb)[None], targets)
+    after = targets[0, ..., 0].numpy()
+    assert np.array_equal(after[:8], before[:8]) and set(np.unique(after[8:])) == {ID("sky"), open_code}
+    assert (after[8:][truth[8:] == ID("sky")] == ID("sky")).mean() > 0.8
+    with pytest.raises(SegError, match="guide.classes: 'moon' is not one of"):
+        Guide(GuideChoice(model="lite", classes=["moon"]), STREET.tree, codes)
+
+
 def test_paint_is_found_by_day_and_left_open_at_night():
     rgb, labels = street(480, 360)
     codes = Codes(21)
@@ -116,3 +134,7 @@ def test_paint_is_found_by_day_and_left_open_at_night():
     assert (truth & found).sum() / (truth | found).sum() > 0.6
     assert (day[..., 0] == ID("road")).sum() > 0.9 * (labels == ID("road")).sum()
     assert np.array_equal(night[..., 0], coarse)
+    litter = hard_targets(np.full(labels.shape, either))
+    grey = cv2.circle(np.full_like(rgb, 90), (240, 300), 9, (230, 230, 230), -1)
+    mark_paint(grey, litter, codes, ID("road"), ID("road_marking"))
+    assert litter[300, 240, 0] == either

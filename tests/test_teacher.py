@@ -10,6 +10,7 @@ import data_sets
 from bags import write_bag
 from helpers import ROOT, street, stripes
 from seg_core import SegError, Segmenter
+from seg_core.media.images import write_image
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import ModelInfo, classes_of
 from seg_core.model.label_sets import CAMVID, STREET
@@ -60,6 +61,16 @@ def test_a_bad_frame_is_named(tmp_path):
     (tmp_path / "data/footage/1.png").write_text("junk")
     with pytest.raises(SegError, match="1.png"):
         task_with(tmp_path, "{source: footage}", "teacher.model=lite", "classes=street", "data=[]")
+
+
+def test_an_imported_model_teaches_and_a_damaged_source_gives_its_good_frames(tiny_model, tmp_path, capsys):
+    for number in (0, 2):
+        write_image(tmp_path / f"data/footage/{number}.png", stripes(150, 64)[0])
+    (tmp_path / "data/footage/1.png").write_text("junk")
+    taught = task_with(tmp_path, "{source: footage}", f"teacher.model={tiny_model}").samples.sets[1]
+    labels = taught[1][1][..., 0]
+    assert len(taught) == 2 and (labels == stripes(*labels.shape[::-1])[1]).mean() > 0.95
+    assert "1.png" in capsys.readouterr().err
 
 
 def test_a_teachers_classes_are_merged_into_the_students():

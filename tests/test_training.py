@@ -85,8 +85,8 @@ def no_export(monkeypatch):
 @pytest.mark.parametrize("recipe", sorted(path.stem for path in RECIPES.iterdir()))
 def test_every_recipe_takes_steps_on_its_layout(seg, no_export, tiny_teacher, tmp_path, recipe):
     data, out = DATA_OF_RECIPE[recipe](tmp_path / "data"), tmp_path / "run"
-    lite = ("start_from=lite", "teacher.model=lite") if recipe == "lite" else ()
-    printed = seg(*command(recipe, data, out, "steps=2", "network.pretrained=false", *lite))
+    ours = {"lite": ("start_from=lite", "teacher.model=lite"), "large": ("guide.model=lite",)}
+    printed = seg(*command(recipe, data, out, "steps=2", "network.pretrained=false", *ours.get(recipe, ())))
     assert "step 2: val_" in printed and (recipe == "sanet_imagenet" or ", by class: " in printed)
     assert read_checkpoint(out / "checkpoint.ckpt")["global_step"] == 2
     assert any((out / "tensorboard").glob("events*"))
@@ -109,7 +109,9 @@ def test_fine_tuning_to_new_classes_leaves_a_deployable_model(seg, refused, tmp_
     (data / "classes.yaml").write_text("[above, walls, things, below]")
     settings = ("batch_size=8", "input_size=192x128", "augment.crop=192x128", "augment.scale=[1, 1.2]")
     arguments = command("finetune", data, out, "steps=50", "optimiser.warmup_steps=0", *settings)
-    seg(*arguments)
+    printed = seg(*arguments)
+    assert "above starts from sky (" in printed and "below starts from road (" in printed
+    assert "non-commercial use only" in printed and str(tmp_path) not in (out / "model.json").read_text()
     scores = json.loads(seg("eval", "--model", out, "--data", data, "--json", "--backend", "openvino"))
     assert scores["pa"] > 75 and "int8" in scores["backend"]
     assert load_model(out).class_names == ["above", "walls", "things", "below"]
@@ -160,6 +162,26 @@ def test_two_processes_train_and_score_as_one(seg, no_export, tmp_path):
         assert relative_error(two[f"network.{name}"] - start[name], one[f"network.{name}"] - start[name]) < 0.05
     scored = json.loads(seg("eval", "--model", tmp_path / "two", "--data", data, "--json"))["miou"]
     assert load_model(tmp_path / "two").info.scores["val_miou"] == pytest.approx(scored, abs=0.05)
+
+
+def test_sigterm_writes_a_checkpoint_from_which_the_run_resumes(seg, no_export, tmp_path, monkeypatch):
+    arguments = command("finetune", data_sets.own_folder(tmp_path / "data"), tmp_path / "run", "steps=6")
+    step, raised = Segmentation.training_step, []
+
+    def interrupted(task, batch):
+        if task.global_step == 2:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return step(task, batch)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Segmentation, "training_step", interrupted)
+        patch.setattr(signal, "raise_signal", lambda number: sys.exit(raised.append(number)))
+        seg(*arguments)
+    assert raised == [signal.SIGTERM] and read_checkpoint(tmp_path / "run/checkpoint.ckpt")["global_step"] == 3
+    seg(*arguments)
+    seg(*command("finetune", tmp_path / "data", tmp_path / "whole", "steps=6"))
+    resumed, straight = (read_checkpoint(tmp_path / name / "checkpoint.ckpt") for name in ("run", "whole"))
+    torch.testing.assert_close(resumed["state_dict"], straight["state_dict"])
 
 
 def test_sigterm_ends_every_process_of_a_run(tmp_path):

@@ -1,7 +1,11 @@
 # The model for GPUs, and the teacher of lite. --data holds camvid/, camvid_32/, kitti_semantic/ and bdd/.
+# The model card says how to get lite-0.2.
 description: >-
   SANet-large for streets by day and night: a frozen DINOv2-base under a decoder that was trained on CamVid, 80 KITTI
   frames and the boxes of BDD100K frames. Non-commercial, as its data is. Not for safety decisions.
+terms:
+  - {of: KITTI, terms: CC BY-NC-SA 3.0, non_commercial: true}
+  - {of: BDD100K, terms: "educational, research and not-for-profit use", non_commercial: true}
 network: {name: sanet-large, pretrained: true}
 classes: street
 data:
@@ -20,6 +24,7 @@ unlabelled:
     hint_classes: [road, ego_vehicle]
     road_paint: true
 teacher: null
+guide: {model: lite-0.2, classes: [sky, building, pole, sidewalk, tree, fence]}
 input_size: 736x416
 augment:
   crop: 448x304
@@ -45,6 +50,6 @@ optimiser:
   hold: 0.3
   power: 1
 batch_size: 8
-steps: 2400
-machine: {checkpoint_every: 200, validate_every: 600}
+steps: 1500
+machine: {checkpoint_every: 200, validate_every: 2000}
 export: {int8: false, scenes: false}

@@ -2,7 +2,11 @@
 description: >-
   SANet-lite for streets by day and night, trained on CamVid, 80 KITTI frames, 3,142 model-labelled BDD100K frames and
   street scenes and obstacles drawn by code. Non-commercial, as its data is. A starter, not for safety decisions.
+terms:
+  - {of: KITTI, terms: CC BY-NC-SA 3.0, non_commercial: true}
+  - {of: BDD100K, terms: "educational, research and not-for-profit use", non_commercial: true}
 start_from: lite-0.2
+network: {options: {decoder: sad}}
 classes: street
 data:
   - {layout: camvid, root: camvid, val: null, share: 0.53, road_paint: true}
@@ -17,7 +21,7 @@ unlabelled:
     boxes: bdd/train.json
     box_classes: {bike: bicycle, motor: motorcycle, train: ignore}
 teacher: {model: large, input_size: 640x352}
-input_size: 544x320
+input_size: 576x320
 augment:
   crop: 320x224
   scale: [0.75, 1.5]

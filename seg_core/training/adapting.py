@@ -76,7 +76,7 @@ def _recipe(adaptation: Adaptation, model: Model, labelled: str) -> Recipe:
     size = model.info.input_size
     crop = fit_pixel_count(Size(10, 7), Size(size.width * 2 // 3, size.height * 2 // 3), model.info.size_multiple)
     overrides = {
-        "description": f"{model.info.network}, adapted to model-labelled frames of {adaptation.source.name}.",
+        "description": f"{model.info.network}, adapted to model-labelled frames.",
         "start_from": str(model.folder.resolve()) if adaptation.model else "lite",
         "data": [{"layout": "folder", "root": labelled, "train": "all", "val": None}],
         "input_size": str(size),

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
+from seg_core.networks.users import is_users
 from seg_core.networks.weights import refuse_unsafe_unpickling
 from seg_core.support.errors import SegError, first_line
 from seg_core.support.files import write_atomically
@@ -35,13 +36,22 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     return checkpoint
 
 
-def stored_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
+def _recipe_in(path: Path, overrides: Sequence[str] = ()) -> Recipe:
     return recipe_of(read_checkpoint(path)["seg_ros"]["recipe"], path, overrides)
 
 
+def stored_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
+    """A checkpoint may be a stranger's, so code that it names is run only if the user names it too."""
+    recipe = _recipe_in(path, overrides)
+    name = recipe.network.name
+    if is_users(name) and f"network.name={name}" not in overrides:
+        raise SegError(f"{path} names the code {name!r}; if you trust that, add the override network.name with it")
+    return recipe
+
+
 def check_same_recipe(path: Path, recipe: Recipe) -> None:
-    stored = stored_recipe(path)
-    free = {"machine", "export", "description"}
+    stored = _recipe_in(path)
+    free = {"machine", "export", "description", "terms"}
     changed = [key for key in Recipe.model_fields if key not in free and getattr(stored, key) != getattr(recipe, key)]
     if changed:
         raise SegError(

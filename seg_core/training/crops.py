@@ -108,6 +108,12 @@ class Crops:
         around = None if around_class is None else self._classes(targets) == around_class
         return random_crop(image, targets, self.settings, scale, rng, around)
 
+    def with_classes(self, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The first crops, with class ids in place of targets."""
+        for number in range(count):
+            image, targets = self[number]
+            yield image, self._classes(targets)
+
     def whole_frames(self) -> Iterator[np.ndarray]:
         """Unchanged frames in the run's mix of data sets, without end."""
         rng = np.random.default_rng(self.seed)

@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from seg_core.media.size_field import SizeField
 from seg_core.model.folder import FOREIGN_NETWORK, INFO_FILE, load_model, model_folder
+from seg_core.networks.registry import network_options
 from seg_core.support.errors import SegError
 from seg_core.support.settings import Settings, parse_yaml, read_yaml, validate
 from seg_core.training.augmenting.transforms import Augmentation, Share
@@ -73,6 +74,12 @@ class TeacherChoice(Settings):
     second_round: NonNegativeInt = 0
 
 
+class GuideChoice(Settings):
+    model: str
+    classes: list[str] = Field(min_length=1)
+    confidence: Share = 0.8
+
+
 class Loss(Settings):
     ohem: bool = False
     ohem_threshold: Share = 0.9
@@ -118,9 +125,16 @@ class Export(Settings):
     scenes: bool = True
 
 
+class Terms(Settings):
+    of: str
+    terms: str
+    non_commercial: bool = False
+
+
 class Recipe(Settings):
     task: Literal["segmentation", "pretraining"] = "segmentation"
     description: str = ""
+    terms: list[Terms] = []
     network: NetworkChoice = NetworkChoice()
     start_from: str | None = None
     freeze_batch_norm: bool = False
@@ -129,6 +143,7 @@ class Recipe(Settings):
     data: list[DataSource] = [DataSource()]
     unlabelled: list[UnlabelledSource] = []
     teacher: TeacherChoice | None = TeacherChoice()
+    guide: GuideChoice | None = None
     input_size: SizeField | None = None
     augment: Augmentation = Augmentation()
     loss: Loss = Loss()
@@ -197,7 +212,9 @@ def _with_network_of_start(recipe: Recipe) -> Recipe:
         return recipe  # Pre-trained weights alone, which name no network.
     info = load_model(folder).info
     if info.network == FOREIGN_NETWORK:
-        raise SegError(f"start_from: {folder} was imported from ONNX, and has no weights to train")
+        raise SegError(f"start_from: {folder} runs from ONNX, and has no weights to train")
+    # Also keeps a folder from naming a module that training would import.
+    network_options(info.network, info.options)
     network = NetworkChoice(name=info.network, options={**info.options, **recipe.network.options})
     return recipe.model_copy(update={"network": network})
 

@@ -15,6 +15,8 @@ BARE_UNDER = 1.12
 # Noise on a dark road is not paint, whatever its ratio.
 LEAST_STEP = 12
 BANDS = 8
+SHORTEST_PIXELS = 9
+LEAST_SOLIDITY = 0.8
 WIDEST_GAP_SHARE = 0.06
 WIDEST_SHARES = (0.02, 0.16)
 
@@ -30,6 +32,21 @@ def _bare_road(grey: np.ndarray, road: np.ndarray) -> np.ndarray:
             window = np.ones((1, round(share * grey.shape[1]) | 1), np.uint8)
             bare[top:bottom] = cv2.morphologyEx(bare[top:bottom], cv2.MORPH_OPEN, window)
     return bare.astype(np.float32)
+
+
+def _regular_parts(bright: np.ndarray) -> np.ndarray:
+    """Paint is long and has straight edges. Sun through leaves and reflections are ragged, and litter is compact."""
+    kept = np.zeros(bright.shape, np.uint8)
+    for outline in cv2.findContours(bright.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
+        # Outlines run through the pixels' centres.
+        width, length = sorted(side + 1 for side in cv2.minAreaRect(outline)[1])
+        area = cv2.contourArea(outline) + len(outline) / 2
+        hull_area = cv2.contourArea(cv2.convexHull(outline)) + len(outline) / 2
+        is_dash = length >= SHORTEST_PIXELS and length > 1.8 * width and area > LEAST_SOLIDITY * hull_area
+        is_line = length >= 4 * SHORTEST_PIXELS and length > 7 * width
+        if is_dash or is_line:
+            cv2.drawContours(kept, [outline], 0, [1], cv2.FILLED)
+    return bright & (kept > 0)
 
 
 def mark_paint(rgb: np.ndarray, targets: np.ndarray, codes: Codes, road_id: int, paint_id: int) -> None:
@@ -48,4 +65,5 @@ def mark_paint(rgb: np.ndarray, targets: np.ndarray, codes: Codes, road_id: int,
     # A crossing's stripes are too wide to be told from the road in their row, and sun in a shadow is no paint.
     usual = np.median(grey[road])
     pixel_codes[road & (grey < BARE_UNDER * bare + LEAST_STEP / 2) & (grey < PAINT_OVER * usual)] = road_id
-    pixel_codes[road & (grey > PAINT_OVER * bare) & (grey > bare + LEAST_STEP) & (grey > usual)] = paint_id
+    bright = road & (grey > PAINT_OVER * bare) & (grey > bare + LEAST_STEP) & (grey > usual)
+    pixel_codes[_regular_parts(bright)] = paint_id

@@ -46,12 +46,29 @@ class _Checkpointing(lightning.Callback):
         trainer.save_checkpoint(self.path, weights_only=False)
 
 
-class _EndingOnSigterm(lightning.Callback):
-    """Lightning's own handler deadlocks several processes, and ends a single one as if it had succeeded."""
+class _StoppingOnSigterm(lightning.Callback):
+    """Ends the epoch after this step, which writes a checkpoint.
+
+    Lightning's own handler deadlocks several processes, and ends a single one as if it had succeeded.
+    """
+
+    received = False
 
     def on_train_start(self, trainer: lightning.Trainer, task: lightning.LightningModule) -> None:
         if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, lambda *_: setattr(self, "received", True))
+
+    def on_train_batch_end(self, trainer: lightning.Trainer, *_: Any) -> None:
+        if trainer.strategy.reduce_boolean_decision(self.received, all=False):
+            self.received = trainer.should_stop = True
+            trainer.limit_val_batches = 0
+
+    def end_process(self, trainer: lightning.Trainer) -> None:
+        if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if self.received:
+            print(f"Stopped at step {trainer.global_step}; the same command resumes", flush=True)
+            signal.raise_signal(signal.SIGTERM)
 
 
 class _StepsBar(TQDMProgressBar):
@@ -124,6 +141,7 @@ def _trained(recipe: Recipe, data: Path, out: Path) -> Task:
         else Pretraining(recipe, data, resuming)
     )
     distributed = machine.devices * machine.nodes > 1
+    sigterm = _StoppingOnSigterm()
     trainer = lightning.Trainer(
         accelerator="gpu" if on_gpu else "cpu",
         devices=machine.devices,
@@ -133,7 +151,7 @@ def _trained(recipe: Recipe, data: Path, out: Path) -> Task:
         plugins=[AtomicCheckpoints(), *([SyncBatchNorm()] if distributed else [])],
         callbacks=[
             _Checkpointing(out / CHECKPOINT_FILE),
-            _EndingOnSigterm(),
+            sigterm,
             LearningRateMonitor("step"),
             _StepsBar(refresh_rate=1 if sys.stdout.isatty() else 50),
         ],
@@ -155,6 +173,7 @@ def _trained(recipe: Recipe, data: Path, out: Path) -> Task:
     except SegError as error:
         # torch puts a loader process's traceback in front of its message.
         raise SegError(str(error).rpartition("SegError: ")[2]) from None
+    sigterm.end_process(trainer)
     task.finish()
     if len(task.held_out):
         trainer.validate(task, verbose=False)

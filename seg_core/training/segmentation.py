@@ -13,22 +13,36 @@ from torch import Tensor
 from seg_core.datasets.frames import LabelledFrames, open_dataset
 from seg_core.evaluation.metrics import Scores, confusion_matrix
 from seg_core.export.folder import finish_model_folder
+from seg_core.export.tracing import trace_network
 from seg_core.media.images import resize
 from seg_core.media.sizes import size_of
 from seg_core.model.class_file import load_label_set
 from seg_core.model.class_tree import ClassTree
-from seg_core.model.folder import TEACHER_FILE, Model, ModelInfo, classes_of
+from seg_core.model.folder import (
+    FOREIGN_NETWORK,
+    INFO_FILE,
+    TEACHER_FILE,
+    Model,
+    ModelInfo,
+    classes_of,
+    load_model,
+    model_folder,
+)
 from seg_core.model.label_sets import LABEL_SETS
 from seg_core.networks.blocks import Outputs, resize_like
 from seg_core.networks.sanet_large import SANetLarge
+from seg_core.networks.users import UsersNetwork
 from seg_core.networks.weights import save_weights
 from seg_core.support.errors import SegError
 from seg_core.support.files import write_atomically
+from seg_core.training.class_overlap import start_new_classes
 from seg_core.training.crops import Crops
 from seg_core.training.feature_cache import FEATURES_FOLDER, cached_features
+from seg_core.training.guide import Guide
 from seg_core.training.labelling.footage import label_footage
 from seg_core.training.labelling.store import LABELLED_FOLDER
 from seg_core.training.losses import Losses
+from seg_core.training.provenance import inherited_terms, provenance_of
 from seg_core.training.recipe import DataSource, Recipe
 from seg_core.training.scenes import record_scenes
 from seg_core.training.sources import training_frames, with_road_paint
@@ -37,6 +51,8 @@ from seg_core.training.targets import Codes
 from seg_core.training.task import Task
 from seg_core.training.teacher.packing import pack
 from seg_core.training.teaching import TeacherTraining, Teaching
+
+OVERLAP_CROPS = 48
 
 
 def _open(source: DataSource, split: str, data: Path) -> LabelledFrames:
@@ -106,16 +122,20 @@ class Segmentation(Task):
         sets = [training_frames(frames, classes, source.map, codes) for source, frames in trained]
         if not (sets or recipe.input_size):
             raise SegError("with no data set to train on, the recipe must give input_size")
+        terms = inherited_terms(recipe, network)
+        if restricted := [one.of for one in terms if one.non_commercial]:
+            print(f"This model will be for non-commercial use only, under the terms of {', '.join(restricted)}")
+        from_onnx = isinstance(network, UsersNetwork)
         info = ModelInfo(
-            network=recipe.network.name,
-            options=recipe.network.options,
+            network=FOREIGN_NETWORK if from_onnx else recipe.network.name,
+            options={} if from_onnx else recipe.network.options,
             size_multiple=network.size_multiple,
             classes=classes_of(label_set),
             mean=network.mean,
             std=network.std,
             input_size=recipe.input_size or size_of(sets[0][0][0]),
             description=recipe.description,
-            provenance={"recipe": recipe.model_dump(mode="json", exclude={"machine", "description"})},
+            provenance=provenance_of(recipe, terms),
         )
         model = Model(out, info)
         held_out = _validation_sets(recipe, data, classes)
@@ -129,13 +149,19 @@ class Segmentation(Task):
         crops = Crops(sets, shares, classes, codes, recipe.augment, recipe.input_size, recipe.seed)
         for one, counts in zip(crops.sets, crops.counts, strict=True):
             print(f"Training on {one.frames.summary(counts)}")
+        if recipe.start_from and not resuming and (model_folder(recipe.start_from) / INFO_FILE).exists():
+            for line in start_new_classes(
+                network, classes, load_model(recipe.start_from), crops.with_classes(OVERLAP_CROPS)
+            ):
+                print(line)
         frames_an_epoch = sum(map(len, sets[: len(trained)] or sets))
         super().__init__(recipe, network, crops, frames_an_epoch, HeldOutFrames(held_out, model))
         self.model = model
         self._teaching = teaching
-        roots = [source.root for source in recipe.data if source.val]
+        roots = [Path(source.root).name or "." for source in recipe.data if source.val]
         self.score_names = ["val_miou"] if len(roots) == 1 else [f"val_miou/{root}" for root in roots]
         weights = 1 / np.log(1.1 + crops.frequencies) if recipe.loss.class_weights is True else named_weights
+        self._guide = Guide(recipe.guide, classes, codes) if recipe.guide else None
         self.losses = Losses(recipe.loss, codes, weights)
 
     def normalised(self, images: Tensor) -> Tensor:
@@ -154,6 +180,8 @@ class Segmentation(Task):
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         crops, targets = batch
+        if self._guide:
+            self._guide.fill(crops, targets)
         terms = self.losses(self._outputs(crops), targets)
         self.log_dict({f"loss/{name}": term for name, term in terms.items()})
         loss = torch.stack(list(terms.values())).sum()
@@ -188,7 +216,10 @@ class Segmentation(Task):
 
     def save(self, folder: Path) -> None:
         model = Model(folder, self.model.info.model_copy(update={"scores": self.scores}))
-        save_weights(self.network, model.weights_path, self.recipe.export.half_weights)
+        if isinstance(self.network, UsersNetwork):
+            write_atomically(model.onnx_path("fp32"), trace_network(self.network.cpu().eval()))
+        else:
+            save_weights(self.network, model.weights_path, self.recipe.export.half_weights)
         if isinstance(self.network, SANetLarge):
             pack(self.network, model.info, folder / TEACHER_FILE)
         elif teacher := self._teaching.file_to_keep():

@@ -11,6 +11,7 @@ from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import INFO_FILE, WEIGHTS_FILE, load_model, model_folder
 from seg_core.networks.blocks import Network
 from seg_core.networks.registry import NETWORKS, create_network
+from seg_core.networks.users import is_users, users_network
 from seg_core.networks.weights import read_weights
 from seg_core.support.errors import SegError
 from seg_core.training.recipe import Recipe
@@ -67,6 +68,10 @@ def _check_same_network(start_from: str, name: str) -> None:
 def starting_network(recipe: Recipe, classes: ClassTree, resuming: bool) -> Network:
     """A resumed run gets its weights from its checkpoint."""
     choice = recipe.network
+    if is_users(choice.name):
+        if recipe.start_from or choice.pretrained or recipe.loss.boundary:
+            raise SegError(f"{choice.name} takes no start_from, pretrained or loss.boundary; its factory loads weights")
+        return users_network(choice.name, len(classes.names), choice.options)
     download = False if resuming else choice.pretrained
     network = create_network(choice.name, len(classes.names), download, **choice.options)
     if recipe.loss.boundary and not NETWORKS[choice.name].has_boundary_head:

@@ -41,7 +41,8 @@ class Task(lightning.LightningModule):
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: rate_factor(step, total, settings))
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
-    def on_train_epoch_start(self) -> None:
+    def on_train_batch_start(self, batch: Any, batch_index: int) -> None:
+        # Not once an epoch: Lightning leaves that hook out of the epoch in which a run resumes.
         if not (self.recipe.freeze_batch_norm and self.recipe.start_from):
             return
         for layer in self.network.modules():

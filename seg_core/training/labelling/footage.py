@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ import numpy as np
 from seg_core.media.images import resize
 from seg_core.media.opening import open_source
 from seg_core.media.sizes import Size, fit_pixel_count, size_of
+from seg_core.media.source import DamageError, Frame
 from seg_core.model.folder import Model
 from seg_core.support.errors import SegError
 from seg_core.support.progress import progress
@@ -49,7 +52,7 @@ class Footage:
         outlines = Outlines(recipe.machine, model.folder / LABELLED_FOLDER / OUTLINES_FOLDER)
         self._annotations = Annotations(entry, data, model.class_tree, outlines)
         hinted = []
-        for number, frame in enumerate(self._source.frames() if entry.is_annotated else ()):
+        for number, frame in self._frames() if entry.is_annotated else ():
             self._annotations.check_lists(frame.name)
             if self._annotations.has_hint(frame.name):
                 hinted.append(number)
@@ -59,22 +62,34 @@ class Footage:
         others = sorted(set(range(self._source.length)).difference(hinted))
         self._chosen = {*hinted, *_evenly(others, entry.frames - len(hinted))}
 
+    def _frames(self) -> Iterator[tuple[int, Frame]]:
+        with suppress(DamageError):  # It stays in the source's findings.
+            yield from enumerate(self._source.frames())
+
     def label(self, labeller: SoftLabeller | None, folder: LabelledFolder) -> None:
-        codes = self._annotations.codes
+        """A damaged source is reported, and its good frames are used."""
+        findings = self._source.findings
         wanted = {number for number in self._chosen if not folder.has(number)}
-        frames = ((number, frame) for number, frame in enumerate(self._source.frames()) if number in wanted)
-        try:
-            for number, frame in progress(frames, f"Labelling {self._path.name}", len(wanted)):
+        frames = ((number, frame) for number, frame in self._frames() if number in wanted)
+        for number, frame in progress(frames, f"Labelling {self._path.name}", len(wanted)):
+            try:
                 rgb = shrunk_for(self._recipe, frame.read())
-                known = self._annotations.known(frame.name, rgb)
-                if labeller and self._recipe.teacher:
-                    targets = soft_targets(labeller.probabilities(rgb), known, codes, self._recipe.teacher.confidence)
-                else:
-                    targets = hard_targets(known.codes)
-                folder.write(number, rgb, targets, codes)
-        except SegError as error:
-            raise SegError(f"cannot label {self._path}: {error}") from None
-        folder.finish(codes)
+            except SegError as error:
+                findings.add_damage(str(error))
+                continue
+            folder.write(number, rgb, self._targets(frame.name, rgb, labeller), self._annotations.codes)
+        if not any(map(folder.has, self._chosen)):
+            raise SegError(f"no frame of {self._path} can be read: {findings.damage or 'it holds none'}")
+        if findings.damage:
+            print(f"Going on with the frames of {self._path} that can be read: {findings.damage}", file=sys.stderr)
+        folder.finish(self._annotations.codes)
+
+    def _targets(self, name: str, rgb: np.ndarray, labeller: SoftLabeller | None) -> np.ndarray:
+        known = self._annotations.known(name, rgb)
+        teacher = self._recipe.teacher
+        if labeller is None or teacher is None:
+            return hard_targets(known.codes)
+        return soft_targets(labeller.probabilities(rgb), known, self._annotations.codes, teacher.confidence)
 
 
 def labels_digest(recipe: Recipe, data: Path, model: Model, *more: object) -> str:

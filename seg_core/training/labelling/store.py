@@ -13,7 +13,6 @@ from seg_core.datasets.layouts import own_folder
 from seg_core.media.images import encode_image, read_rgb
 from seg_core.model.folder import Model
 from seg_core.runtime.masks.drawing import overlay_of
-from seg_core.support.errors import SegError
 from seg_core.support.files import write_atomically
 from seg_core.training.sources import Example, TrainingFrames
 from seg_core.training.targets import CODE, ClassSet, Codes
@@ -48,8 +47,6 @@ class LabelledFolder:
             write_atomically(self.path / name, encode_image(picture, Path(name).suffix))
 
     def finish(self, codes: Codes) -> None:
-        if not (self.path / "targets").exists():
-            raise SegError(f"the source of {self.path.name} holds no frames")
         classes = [entry.model_dump(exclude_none=True) for entry in self._model.info.classes]
         write_atomically(self.path / CLASS_FILE, json.dumps(classes, ensure_ascii=False).encode())
         write_atomically(self.path / SETS_FILE, json.dumps(codes.sets).encode())

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from seg_core.media.sizes import Size
 from seg_core.model.class_tree import ClassTree
-from seg_core.model.folder import BUNDLED_MODEL, INFO_FILE, LARGE, TEACHER_FILE, load_model
+from seg_core.model.folder import BUNDLED_MODEL, FOREIGN_NETWORK, INFO_FILE, LARGE, TEACHER_FILE, load_model
 from seg_core.networks.weights import load_network, read_weights
 from seg_core.support.errors import SegError
 from seg_core.support.settings import parse_yaml, validate
 from seg_core.training.recipe import Machine, TeacherChoice
 from seg_core.training.teacher.packing import metadata_of, unpack
 from seg_core.training.teacher.stored_head import StoredHead
-from seg_core.training.teacher.teacher import NetworkTeacher, Teacher
+from seg_core.training.teacher.teacher import NetworkTeacher, OnnxTeacher, Teacher
 
 LARGE_DECODER = BUNDLED_MODEL / TEACHER_FILE
 STORED_HEAD_KEY = "teacher"
@@ -30,6 +30,8 @@ def load_teacher(path: Path, classes: ClassTree, machine: Machine, input_size: S
     """From a model folder or a teacher's file. `classes` are those of the model that keeps the file."""
     if path.is_dir():
         model = load_model(path)
+        if model.info.network == FOREIGN_NETWORK:
+            return OnnxTeacher(path)
         return NetworkTeacher(load_network(model), model.info, machine, input_size)
     metadata = metadata_of(path)
     if STORED_HEAD_KEY not in metadata:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -16,6 +17,8 @@ from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import ModelInfo
 from seg_core.model.normalisation import Normalisation
 from seg_core.networks.blocks import Network
+from seg_core.runtime.segmenter import Segmenter
+from seg_core.runtime.view import View
 from seg_core.support.errors import SegError
 from seg_core.training.hardware import inference_device
 from seg_core.training.recipe import Machine
@@ -45,6 +48,21 @@ class NetworkTeacher:
         return self._network(image.to(self._device, self._dtype, memory_format=torch.channels_last))
 
 
+class OnnxTeacher:
+    """A model that has only its ONNX, through the engine that would run it on a vehicle."""
+
+    def __init__(self, folder: Path) -> None:
+        self._segmenter = Segmenter(folder)
+        self.classes = self._segmenter.model.class_tree
+
+    def logits(self, rgb: np.ndarray) -> Tensor:
+        view = View.of(self._segmenter.model, size_of(rgb))
+        logits = torch.from_numpy(np.array(self._segmenter.logits(rgb, view.input_size))).permute(2, 0, 1)[None]
+        on_canvas = functional.interpolate(logits, view.canvas[::-1], mode="bilinear", align_corners=view.align_corners)
+        x, y, width, height = view.content
+        return on_canvas[..., y : y + height, x : x + width]
+
+
 class SoftLabeller:
     """Gives a teacher's opinion in a student's classes."""
 
@@ -60,4 +78,5 @@ class SoftLabeller:
         """(height, width, classes). What the teacher gives to classes that the student lacks is missing from them."""
         logits = self._teacher.logits(rgb).float().contiguous(memory_format=torch.channels_last)
         enlarged = functional.interpolate(logits, rgb.shape[:2], mode="bilinear")[0].permute(1, 2, 0)
-        return (enlarged.softmax(-1) @ self._merging.to(logits.device)).cpu()
+        # A model may have one more score, for pixels that no class claims.
+        return (enlarged.softmax(-1)[..., : len(self._merging)] @ self._merging.to(logits.device)).cpu()
