@@ -3,16 +3,18 @@ import os
 import pytest
 from hypothesis import settings
 
-import seg_core  # noqa: F401  Switches telemetry off before any test imports an engine.
 from helpers import write_tiny_model
+from seg_core import SegError
 from seg_core.cli import main
-from seg_core.runtime.backends.gpus import has_nvidia_hardware
+from seg_core.runtime.backends.gpus import gpu_names
 from teachers import tiny_teacher  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-if not has_nvidia_hardware():
+try:
+    gpu_names()
+except SegError:
     os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
 
 

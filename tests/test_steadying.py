@@ -35,7 +35,7 @@ def segmenter():
 
 
 @needs_shared_data
-def test_a_real_drive_flickers_half_as_much_and_scores_as_well():
+def test_a_real_drive_flickers_far_less_and_scores_as_well():
     bundled, (frames, truths) = Segmenter(), steadiness.at_dusk(SHARED_DATA / "camvid")
     runs = [steadiness.label(bundled, frames, 15, steady=steady, label_set="camvid") for steady in (False, True)]
     alone, steady = steadiness.flickers(frames, runs)
@@ -86,13 +86,15 @@ def test_the_past_fades_alike_at_10_and_60_hz():
     assert 0.2 < fast <= slow <= fast + 0.1
 
 
-def test_the_past_moves_with_the_picture():
+@pytest.mark.parametrize("fineness", [1, 4])
+def test_the_past_moves_with_the_picture(fineness):
     steadier, marked = Steadier(CLASSES), favouring("road", 1)
     marked[:, 30:40] = favouring("sidewalk", 1)[:, 30:40]
+    marked = marked.repeat(fineness, 0).repeat(fineness, 1)
     textured = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, RGB.shape, np.uint8), (0, 0), 4)
     textured = cv2.normalize(textured, None, 0, 255, cv2.NORM_MINMAX)
     steadier.steady(marked, textured, 0)
-    labels = steadier.steady(favouring("road", 0), np.roll(textured, 8, 1), 0.03).argmax(2)
+    labels = steadier.steady(0 * marked, np.roll(textured, 8, 1), 0.03).argmax(2)[:, ::fineness]
     assert (labels[:, 32:42] == 1).mean() > 0.9 and (labels[:, 25:31] == 0).mean() > 0.9
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from seg_core.media.images import resize
 from seg_core.media.sizes import Size, size_of
 from seg_core.model.class_mapping import twin_of
 from seg_core.model.class_tree import ClassTree
@@ -25,6 +26,7 @@ KEPT_AT_MISMATCH = np.exp(-((np.arange(256, dtype=np.float32) / 25) ** 2))
 # The mean mismatch, as a share of the picture's own detail. Drives at 10 Hz reach 0.4, and cuts begin at 1.
 MISMATCH_OF_A_CUT = 0.85
 SMALLEST_FLOW_SIDE = 32
+MOST_FLOW_CELLS = 12_000
 # The past never replaces one of these with a class of an earlier row, or with one that is not listed.
 PRECEDENCE = (("car", "truck", "bus"), ("obstacle", "bicyclist", "bicycle", "motorcycle"), ("pedestrian",))
 # Of 5 by 5. Where so many newly show one of those classes, the past has no say.
@@ -55,15 +57,20 @@ def _optical_flow() -> cv2.DISOpticalFlow:
     return flow
 
 
+def _flow_grid(logits: Size) -> Size:
+    scale = min(math.sqrt(MOST_FLOW_CELLS / logits.pixels), 1)
+    return Size(*(max(round(side * scale), SMALLEST_FLOW_SIDE) for side in logits))
+
+
 def _origins(flow: np.ndarray, grid: Size) -> list[np.ndarray]:
     """The column and the row that each cell of a grid came from."""
-    across, down = cv2.split(cv2.resize(flow, grid))
-    columns, rows = (np.arange(side, dtype=np.float32) for side in grid)
-    return [across * (grid.width / flow.shape[1]) + columns, down * (grid.height / flow.shape[0]) + rows[:, None]]
-
-
-def _moved(image: np.ndarray, origins: list[np.ndarray]) -> np.ndarray:
-    return cv2.remap(image, origins[0], origins[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    across, down = cv2.split(flow)
+    if grid != size_of(flow):
+        across = cv2.resize(across, grid) * (grid.width / flow.shape[1])
+        down = cv2.resize(down, grid) * (grid.height / flow.shape[0])
+    across += np.arange(grid.width, dtype=np.float32)
+    down += np.arange(grid.height, dtype=np.float32)[:, None]
+    return [across, down]
 
 
 def _sampled(planes: np.ndarray, classes: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -105,8 +112,7 @@ class Steadier:
 
         It takes `logits` over, and changes them.
         """
-        grid = Size(*(max(side, SMALLEST_FLOW_SIDE) for side in size_of(logits)))
-        grey = cv2.resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), grid, interpolation=cv2.INTER_AREA)
+        grey = resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), _flow_grid(size_of(logits)))
         present = _Past(time, grey, np.ascontiguousarray(logits.transpose(2, 0, 1)))
         if self._past and 0 < time - self._past.time <= LONGEST_GAP_SECONDS:
             present = self._carried_over(self._past, present)
@@ -116,7 +122,8 @@ class Steadier:
     def _carried_over(self, past: _Past, present: _Past) -> _Past:
         flow = self._flow.calc(present.grey, past.grey, past.flow)  # type: ignore[arg-type]
         origins = _origins(flow, size_of(flow))
-        mismatch = cv2.absdiff(present.grey, _moved(past.grey, origins))
+        moved = cv2.remap(past.grey, origins[0], origins[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        mismatch = cv2.absdiff(present.grey, moved)
         if _is_cut(present.grey, mismatch):
             return present
         fading = math.exp((past.time - present.time) / FADE_SECONDS)
