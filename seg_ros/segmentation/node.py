@@ -43,12 +43,12 @@ class SegmentationNode(LifecycleNode):
         self._worker: Worker | None = None
         self._label_info: Any = None
         self._failure: str | None = None
+        self._change_timer: Any = None
         self._change: ModelChange | None = None
         self._failed_change: str | None = None
         self._settings = Parameters(self, SETTINGS, lambda: self._segmenter is not None, CAMERA_SETTINGS)
         self._settings.before_change("model", self._change_model)
         steady_timer(self, 1.0, self._every_second)
-        self._change_timer = steady_timer(self, FOLLOW_CHANGE_SECONDS, self._follow_change)
         if self._settings["autostart"]:
             for transition in (self.trigger_configure, self.trigger_activate):
                 if transition() != TransitionCallbackReturn.SUCCESS:
@@ -128,7 +128,7 @@ class SegmentationNode(LifecycleNode):
         self._failed_change = None
         self._change = ModelChange(self._loader, model, [camera.size for camera in self._cameras])
         self._process.start_thread(self._change.run)
-        self._change_timer.reset()
+        self._change_timer = self._change_timer or steady_timer(self, FOLLOW_CHANGE_SECONDS, self._follow_change)
 
     def _follow_change(self) -> None:
         change = self._change
@@ -140,8 +140,8 @@ class SegmentationNode(LifecycleNode):
             self._settings.put_back("model", self._model_in_use)
         elif change:
             return
-        self._change = None
-        self._change_timer.cancel()
+        self.destroy_timer(self._change_timer)
+        self._change = self._change_timer = None
 
     def _unload(self) -> None:
         self._stop()

@@ -70,7 +70,8 @@ class Outputs:
             self._images[topic].publish(message)
 
     def publish_figure(self, figure: str, value: float) -> None:
-        self._figures[figure].publish(Float32(data=value))
+        if self._figures[figure].get_subscription_count():
+            self._figures[figure].publish(Float32(data=value))
 
     def wants_timing(self) -> bool:
         return bool(self._timing.get_subscription_count())

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from seg_ros.support.events import PublisherEventCallbacks
 from seg_ros.support.statistics import Snapshot
 
 OK = DiagnosticStatus.OK
@@ -66,7 +67,8 @@ class SparingLog:
 class Reporter(SparingLog):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        events = PublisherEventCallbacks(use_default_callbacks=False)
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10, event_callbacks=events)
 
     def status(self, subject: str, problems: Sequence[Problem], values: Mapping[str, object]) -> DiagnosticStatus:
         return DiagnosticStatus(

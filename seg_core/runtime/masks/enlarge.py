@@ -91,17 +91,18 @@ def enlarged_argmax(logits: np.ndarray, across: Sampling, down: Sampling, ids: n
     if (across, down) == ((columns, 1, 0), (rows, 1, 0)):
         return ids[coarse]
     above, below, weight = down.neighbours(rows)
-    rises = np.zeros_like(cells)
-    np.subtract(cells[:, columns:], cells[:, :-columns], out=rises[:, :-columns])
+    step_down = (below - above) * columns
     # A knot is where a row of pixels meets a column of cells.
     cell_of_first_knot = (above - np.arange(down.pixels)) * columns
 
     def scores_at(knot: np.ndarray) -> np.ndarray:
         row = knot // columns
         cell = knot + cell_of_first_knot[row]
-        scores = _at(rises, cell)
+        upper = _at(cells, cell)
+        scores = _at(cells, cell + step_down[row])
+        scores -= upper
         scores *= weight[row]
-        scores += _at(cells, cell)
+        scores += upper
         return scores
 
     knots = coarse[above].ravel()
