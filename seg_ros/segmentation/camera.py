@@ -21,6 +21,7 @@ from seg_ros.segmentation.intake import MOST_WAITING_PACKETS, Intake, Receipt
 from seg_ros.segmentation.outputs import Outputs, outputs_for
 from seg_ros.segmentation.sight import Sight
 from seg_ros.support import wire
+from seg_ros.support.camera_names import prefix_of
 from seg_ros.support.health import ERROR, OK, Problem, Reporter, is_silent, problems_in, values_of
 from seg_ros.support.statistics import StampAge, Statistics
 from seg_ros.support.subscription import DEPTH, FollowingSubscription, is_published_as
@@ -62,7 +63,7 @@ class Camera:
         self._message_class = transports.message_class(transport)
         self._bit_depth = BitDepth(bit_depth)
         self.name = name or "camera"
-        prefix = f"{name}/" if name else ""
+        prefix = prefix_of(name)
         self._image_topic = node.resolve_topic_name(f"{prefix}image")
         self.stream = stream
         self.size: Size | None = None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +15,7 @@ from seg_ros.segmentation.camera import Camera
 from seg_ros.segmentation.loading import Loaded, Loader, ModelChange
 from seg_ros.segmentation.settings import CAMERA_SETTINGS, SETTINGS
 from seg_ros.segmentation.worker import Worker
+from seg_ros.support.camera_names import camera_names
 from seg_ros.support.health import ERROR, WARN, Problem, Reporter
 from seg_ros.support.label_info import HAS_VISION_MSGS, NO_LABEL_INFO, publish_label_info
 from seg_ros.support.parameters import Parameters
@@ -24,13 +24,6 @@ from seg_ros.support.subscription import steady_timer
 
 FOLLOW_CHANGE_SECONDS = 0.05
 LARGE_IS_BETTER = "this GPU can run the more accurate model: make it with `seg get large`, and set model:=large"
-
-
-def _camera_names(names: list[str]) -> list[str]:
-    for name in names:
-        if not re.fullmatch(r"[A-Za-z_]\w*(/[A-Za-z_]\w*)*", name, re.ASCII) or names.count(name) > 1:
-            raise SegError(f"cameras: '{name}' is listed twice or is no relative ROS name, such as front")
-    return names or [""]
 
 
 class SegmentationNode(LifecycleNode):
@@ -86,7 +79,7 @@ class SegmentationNode(LifecycleNode):
 
     def _load(self) -> None:
         settings = self._settings
-        names = _camera_names(settings["cameras"])
+        names = camera_names(settings["cameras"])
         settings.declare_parts(names)
         self._loader = Loader.of(settings, names, self._on_building)
         loaded = self._loader.load(settings["model"])
