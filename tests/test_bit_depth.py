@@ -38,6 +38,12 @@ def test_garbled_frames_leave_no_trace_even_as_the_first(rows, fault):
     assert np.array_equal(depth.to_8_bits(good), RGB)
 
 
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_a_test_pattern_of_noise_is_still_scaled(bits):
+    noise = np.random.default_rng(0).integers(0, 256, (40, 60), np.uint16)
+    assert np.array_equal(BitDepth().to_8_bits(noise << (bits - 8)), noise)
+
+
 def test_a_long_tunnel_stays_dark():
     depth, day = BitDepth(), RGB.astype(np.uint16) << 4
     for frame in [day // 4] * 10 + [day] + [day // 4] * 50:

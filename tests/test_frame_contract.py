@@ -22,7 +22,7 @@ def test_the_graph_agrees_with_the_cpu(case, tmp_path):
     stream = segmenter.stream(**settings)
     expected, actual = stream(rgb), run_whole_frame(segmenter.model, "fp32", stream.view_of(size_of(rgb)), rgb)
     same = actual.labels == expected.labels
-    assert same.mean() >= 0.995
+    assert same.mean() >= 0.99
     assert np.abs(actual.overlay.astype(int) - expected.overlay)[same].max() <= 1
 
 

@@ -89,8 +89,8 @@ def extra(tmp_path, monkeypatch):
 
 
 def test_the_tensorrt_extra_has_no_torch_and_suits_cuda_12_and_jetpack(extra):
-    assert extra("tensorrt").keys() == {"onnx", "onnxruntime", "cuda-bindings", "tensorrt-cu12"}
-    assert extra("tensorrt", "aarch64").keys() == {"onnx", "onnxruntime", "cuda-bindings"}
+    assert extra("tensorrt").keys() == {"onnx", "onnxruntime", "cuda-bindings", "numba-cuda", "tensorrt-cu12"}
+    assert extra("tensorrt", "aarch64").keys() == {"onnx", "onnxruntime", "cuda-bindings", "numba-cuda"}
     assert "13.0.3" not in extra("tensorrt")["cuda-bindings"] and "12.9.4" in extra("tensorrt")["cuda-bindings"]
 
 

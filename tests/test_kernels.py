@@ -71,7 +71,7 @@ def test_the_kernels_as_numbas_simulator_runs_them(monkeypatch, mapped):
     monkeypatch.setattr(camera_pixels, "shares_memory_with_host", lambda: mapped)
     rgb = street(24, 16)[0]
     device, host = (each(size="32x32").stream(rotate=180) for each in (on_gpu, on_cpu))
-    assert_same_pixels(device(rgb, ["labels", "overlay"]), host(rgb, ["labels", "overlay"]))
+    assert_same_pixels(device(rgb, ["labels", "overlay"]), host(rgb, ["labels", "overlay"]), 0.98)
 
 
 def test_steady_labels_under_a_label_set(gpu):

@@ -23,15 +23,16 @@ SPAN_SAMPLES = 4000
 
 
 def _is_garbage(rows: np.ndarray) -> np.ndarray:
-    """For each row: whether it is all ones, or jumps about as no picture does."""
-    values = rows.astype(np.float32)
+    """For each row: whether it is all ones, or jumps about over all 16 bits as no picture does."""
+    garbage = rows.max(1) >= 1 << GUESSES[-2]
+    values = rows[garbage].astype(np.float32)
     jumps = np.abs(values[:, SAME_COLOR_STEP:] - values[:, :-SAME_COLOR_STEP]).sum(1)
-    return (jumps > GARBAGE_JUMP * values.sum(1)) | (rows.min(1) == 0xFFFF)
+    garbage[garbage] = (jumps > GARBAGE_JUMP * values.sum(1)) | (values.min(1) == 0xFFFF)
+    return garbage
 
 
 def _fits(rows: np.ndarray, bits: int) -> bool:
-    too_high = rows[rows.max(1) >= 1 << bits]
-    counts = np.count_nonzero(too_high[~_is_garbage(too_high)] >= 1 << bits, axis=1)
+    counts = np.count_nonzero(rows[rows.max(1) >= 1 << bits] >= 1 << bits, axis=1)
     without_worst_rows = np.sort(counts)[::-1][int(STRAY_ROW_SHARE * len(rows)) :]
     return without_worst_rows.sum() <= STRAY_SHARE * rows.size
 
@@ -73,9 +74,18 @@ class BitDepth:
         if samples.dtype != np.uint16:
             raise SegError(f"{samples.dtype} samples are not a picture; 8 and 16 bits are")
         rows = samples.reshape(len(samples), -1)
-        if not self._is_given:
-            self.bits = next(bits for bits in GUESSES if bits >= self.bits and (bits == 16 or _fits(rows, bits)))
-            if stretch := _contrast_stretch(rows, 1 << (self.bits - 8)):
-                gain, offset = stretch
-                return cv2.addWeighted(rows, gain, rows, 0, offset, dtype=cv2.CV_8U).reshape(samples.shape)
-        return cv2.convertScaleAbs(rows >> (self.bits - 8)).reshape(samples.shape)
+        shift = (self.bits if self._is_given else self._depth_of(rows)) - 8
+        if not self._is_given and (stretch := _contrast_stretch(rows, 1 << shift)):
+            gain, offset = stretch
+            return cv2.addWeighted(rows, gain, rows, 0, offset, dtype=cv2.CV_8U).reshape(samples.shape)
+        return cv2.convertScaleAbs(rows >> shift).reshape(samples.shape)
+
+    def _depth_of(self, rows: np.ndarray) -> int:
+        """A frame that is mostly garbage is shown whole, and is not remembered."""
+        if self.bits == 16 or (self.bits and rows.max() < 1 << self.bits):
+            return self.bits
+        sound = rows[~_is_garbage(rows)]
+        if 2 * len(sound) < len(rows):
+            return 16
+        self.bits = next(bits for bits in GUESSES if bits >= self.bits and (bits == 16 or _fits(sound, bits)))
+        return self.bits
