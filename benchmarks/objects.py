@@ -111,9 +111,18 @@ def summary(counts: Counter[str], times: list[float]) -> str:
     return "\n  ".join(lines)
 
 
+def steady_masks(drive: Drive, segmenter: Segmenter) -> dict[int, np.ndarray]:
+    """As the segmentation node labels the frames by default."""
+    stream = segmenter.stream(steady=True)
+    times = (np.array(drive.stamps_ns) - drive.stamps_ns[0]) / 1e9
+    return {
+        frame: stream(drive.rgb(frame), "labels", time=seconds).labels.copy() for frame, seconds in enumerate(times)
+    }
+
+
 def main(folder: str, model: str | None = None) -> None:
     drive, segmenter = Drive(Path(folder)), Segmenter(model)
-    masks = {frame: segmenter(drive.rgb(frame)).labels.copy() for frame in drive.scanned_frames}
+    masks = steady_masks(drive, segmenter)
     for odometry in (True, False):
         scores = score_drive(drive, masks, published_classes(segmenter.model), odometry)
         print(f"{'with' if odometry else 'without'} odometry\n  {summary(*scores)}")

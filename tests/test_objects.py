@@ -105,11 +105,10 @@ def test_ids_hold_past_parked_cars_and_through_a_missed_scan(has_odometry):
 @needs_shared_data
 def test_the_kitti_drive():
     from benchmarks.kitti_drive import Drive
-    from benchmarks.objects import score_drive
+    from benchmarks.objects import score_drive, steady_masks
 
     drive, segmenter = Drive(SHARED_DATA / "kitti_drive"), Segmenter()
-    masks = {frame: segmenter(drive.rgb(frame)).labels.copy() for frame in drive.scanned_frames}
-    counts, _ = score_drive(drive, masks, published_classes(segmenter.model))
+    counts, _ = score_drive(drive, steady_masks(drive, segmenter), published_classes(segmenter.model))
     # Under the benchmark's figures, since engines differ in a few pixels from one CPU to the next.
     assert counts["Car found"] > 0.85 * counts["Car"] and counts["Cyclist found"] > 0.85 * counts["Cyclist"]
-    assert counts["false"] < 1.2 * len(masks) and counts["id changes"] <= 3
+    assert counts["false"] < 1.2 * len(drive.scanned_frames) and counts["id changes"] <= 3

@@ -23,7 +23,8 @@ FEWEST_POINTS = 4
 SURROUNDINGS_METRES = 0.7
 # Branches and roofs above an object say nothing about it.
 HEADROOM_METRES = 0.5
-LEAST_SHARE_BEHIND = 0.7
+# The share of own points that a cluster needs if it lies behind another, or has an unusual length.
+LEAST_SHARE_IN_DOUBT = 0.8
 BEHIND_WITHIN_RADIANS = 0.05
 FRAGMENT_MARGIN_METRES = 0.3
 # With this many points, a score is half of what it could be.
@@ -40,6 +41,7 @@ class Kind(NamedTuple):
     clearance: float
     """Lower points are ground."""
     heights: tuple[float, float]
+    usual_lengths: tuple[float, float]
     least_size: tuple[float, float]
     reach: int
     """How far it is followed through unlabelled points, such as those outside the image."""
@@ -48,9 +50,36 @@ class Kind(NamedTuple):
 
 
 KINDS = (
-    Kind(VEHICLES, gap=0.7, clearance=0.25, heights=(0.7, 4.8), least_size=(3.8, 1.6), reach=3, least_share=0.5),
-    Kind(PEOPLE, gap=0.5, clearance=0.25, heights=(0.6, 2.5), least_size=(0.4, 0.4), reach=1, least_share=0.2),
-    Kind(OBSTACLES, gap=0.5, clearance=0.12, heights=(0.12, 4.8), least_size=(0.2, 0.2), reach=0, least_share=0.5),
+    Kind(
+        VEHICLES,
+        gap=0.7,
+        clearance=0.25,
+        heights=(0.7, 4.8),
+        usual_lengths=(1, 30),
+        least_size=(3.8, 1.6),
+        reach=3,
+        least_share=0.5,
+    ),
+    Kind(
+        PEOPLE,
+        gap=0.5,
+        clearance=0.25,
+        heights=(0.6, 2.5),
+        usual_lengths=(0, 2.2),
+        least_size=(0.4, 0.4),
+        reach=1,
+        least_share=0.2,
+    ),
+    Kind(
+        OBSTACLES,
+        gap=0.5,
+        clearance=0.12,
+        heights=(0.12, 4.8),
+        usual_lengths=(0, 30),
+        least_size=(0.2, 0.2),
+        reach=0,
+        least_share=0.5,
+    ),
 )
 
 
@@ -158,16 +187,22 @@ def _candidates(kind: Kind, scene: _Scene, own: np.ndarray) -> Iterator[_Candida
             yield _Candidate(places, scene.labels[points], bottom, top, own_share)
 
 
+def _is_doubtful(kind: Kind, candidate: _Candidate, candidates: list[_Candidate]) -> bool:
+    """A wall that borrows a person's label lies behind that person, or is longer than one."""
+    shortest, longest = kind.usual_lengths
+    if not shortest <= np.linalg.norm(np.ptp(candidate.places, axis=1)) <= longest:
+        return True
+    return any(_is_behind(candidate.places.mean(1), other.places) for other in candidates if other is not candidate)
+
+
 def _detect(kind: Kind, scene: _Scene, own: np.ndarray) -> list[Detection]:
     candidates = list(_candidates(kind, scene, own))
     found: list[Detection] = []
     for candidate in candidates:
         places, labels, bottom, top, own_share = candidate
-        if own_share < kind.least_share:
-            continue
-        # A wall that borrows a person's label lies behind that person, and goes on under its own label.
-        rivals = (other.places for other in candidates if other is not candidate)
-        if own_share < LEAST_SHARE_BEHIND and any(_is_behind(places.mean(1), rival) for rival in rivals):
+        if own_share < kind.least_share or (
+            own_share < LEAST_SHARE_IN_DOUBT and _is_doubtful(kind, candidate, candidates)
+        ):
             continue
         if _is_part_of(places, found):
             continue

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -21,6 +22,7 @@ from seg_ros.grid.mapping import Mapping
 from seg_ros.grid.messages import Foot, scan_message, view_message
 from seg_ros.grid.mounting import Mounting
 from seg_ros.support.backlog import Backlog
+from seg_ros.support.events import PublisherEventCallbacks
 from seg_ros.support.health import ERROR, is_silent, values_of
 from seg_ros.support.mask_node import Mask, MaskInput, MaskNode
 from seg_ros.support.parameters import Parameters
@@ -63,8 +65,10 @@ class GridCamera:
         self._mounting = mounting
         self._mapping = mapping
         self._on_arrival = on_arrival
-        self._grids = [node.create_publisher(OccupancyGrid, f"~/{prefix}grid", 2) for prefix in prefixes]
-        self._scans = [node.create_publisher(LaserScan, f"~/{prefix}scan", 5) for prefix in prefixes]
+        # The executor would go through each publisher's warning handlers for every message.
+        publisher = partial(node.create_publisher, event_callbacks=PublisherEventCallbacks(use_default_callbacks=False))
+        self._grids = [publisher(OccupancyGrid, f"~/{prefix}grid", 2) for prefix in prefixes]
+        self._scans = [publisher(LaserScan, f"~/{prefix}scan", 5) for prefix in prefixes]
         self._freshness = Freshness(node, node.resolve_topic_name(f"{prefixes[0]}labels"))
         self._input = MaskInput(node, self._on_mask, name)
         self._backlog = Backlog(node, node.reporter, "mask", self._work)

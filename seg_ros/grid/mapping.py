@@ -66,6 +66,7 @@ class Mapping:
         self._aged_at = 0.0
         self._aged_without_masks = 0.0
         self._has_changed = False
+        self._no_odometry_since = math.inf
         self._jump = (-math.inf, "")
         self._maps = node.create_publisher(OccupancyGrid, "~/map", LATCHED)
         self._pictures = node.create_publisher(Image, "~/map_image", 2)
@@ -107,7 +108,12 @@ class Mapping:
         try:
             to_fixed = self._transforms.between(below_the_camera, Header(frame_id=self._frame))
         except NotYet as error:
+            self._no_odometry_since = min(self._no_odometry_since, self._now())
             raise NotYet(f"the map has no odometry: {error}") from None
+        # Odometry that comes back may have started anew, and after such a gap no jump can be told from driving.
+        if self._map and self._now() - self._no_odometry_since > LOST_AFTER_SECONDS and not self._sources:
+            self._start_afresh(self._map)
+        self._no_odometry_since = math.inf
         x, y, self._ground_z, _ = (to_fixed @ np.array([foot.x, foot.y, foot.z, 1])).tolist()
         return Pose(x, y, math.atan2(to_fixed[1, 0], to_fixed[0, 0]))
 

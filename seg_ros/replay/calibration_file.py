@@ -46,7 +46,7 @@ def _path_of(url: str, camera: str) -> Path:
 
 def read_camera_info(url: str, camera: str) -> CameraInfo:
     path = _path_of(url, camera)
-    found = validate(_Calibration, read_yaml(path), path)
+    found = validate(_Calibration, read_yaml(path) or {}, path)
     return CameraInfo(
         width=found.image_width,
         height=found.image_height,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from seg_core.model.class_tree import ClassTree
 from seg_core.model.label_sets import UNLABELLED, Color, distinct_color
 from seg_core.model.published import PublishedClasses
 from seg_core.support.errors import SegError, first_line
+from seg_ros.support.events import PublisherEventCallbacks
 from seg_ros.support.label_info import LATCHED
 
 # Both lie below the masks' topic, and so follow it when it is remapped.
@@ -70,8 +72,10 @@ class MaskNotices:
 
     def __init__(self, node: Node, labels_topic: str, classes: PublishedClasses) -> None:
         self._node = node
-        self._classes = node.create_publisher(String, labels_topic + CLASSES_TOPIC, LATCHED)
-        self._repeated = node.create_publisher(Header, labels_topic + REPEATED_TOPIC, REPEATS_DEPTH)
+        # The executor would go through each publisher's warning handlers for every frame.
+        publisher = partial(node.create_publisher, event_callbacks=PublisherEventCallbacks(use_default_callbacks=False))
+        self._classes = publisher(String, labels_topic + CLASSES_TOPIC, LATCHED)
+        self._repeated = publisher(Header, labels_topic + REPEATED_TOPIC, REPEATS_DEPTH)
         self._publish([Period(0, classes)])
 
     def announce(self, classes: PublishedClasses, stamp_ns: int, repeated: bool) -> None:

@@ -7,7 +7,7 @@ from grounds import Block
 from seg_core.geometry.camera_model import CameraModel
 from seg_core.geometry.odometry import Pose
 from seg_core.media.sizes import Size
-from streets import CLASSES, ID
+from streets import CLASSES, ID, open_road
 
 FISHEYE = CameraModel(Size(320, 240), (92.0, 0, 159.5, 0, 92.0, 119.5, 0, 0, 1), distortion_model="equidistant")
 ALL_ROUND = {"front": (2.0, 0.0, 0), "left": (1.0, 0.9, 90), "rear": (-1.0, 0.0, 180), "right": (1.0, -0.9, -90)}
@@ -48,6 +48,14 @@ def test_each_fault_is_named_and_stale_ground_is_never_shown_as_fresh(ros):
     vehicle.has_odometry, vehicle.blocks = True, [Block((6, 6.5), (-0.5, 0.5), 0.5, ID["obstacle"])]
     vehicle.wake()
     assert (cells_within(vehicle.look(3), (3, 5), (-1, 1)) == 0).all()
+    vehicle.has_odometry, vehicle.blocks, vehicle.ground = False, [], lambda x, y: np.where(x < 5, ID["road"], 255)
+    for _ in range(2):
+        vehicle.complains("no camera feeds the map")
+    assert 100 in vehicle.maps[-1].data
+    vehicle.has_odometry = True
+    vehicle.wake()
+    assert 100 not in vehicle.look(2).data, "the odometry may have started anew"
+    vehicle.ground = open_road
     vehicle.pose = Pose(0.0, 0.0, np.pi)
     vehicle.complains("'odom' jumped by 0.0 m and 180 degrees")
     assert (cells_within(vehicle.look(), (3, 7), (-1, 1)) == -1).all() and vehicle.process.log.count("jumped") == 1
