@@ -37,7 +37,7 @@ def through_another_camera(rgb: np.ndarray, labels: np.ndarray) -> tuple[np.ndar
 
 
 def _all(frames: LabelledFrames) -> Frames:
-    mapped = frames.in_classes(CAMVID.names, {})
+    mapped = frames.in_classes(CAMVID.tree, {})
     return [mapped[index] for index in range(len(mapped))]
 
 
@@ -57,12 +57,16 @@ def footage_and_held_out(data: Path, name: str) -> tuple[Frames, Frames]:
 
 def miou(model: Path | None, frames: Frames) -> float:
     segmenter = Segmenter(model)
-    matrices = [confusion_matrix(truth, segmenter(rgb, "labels").labels, len(CAMVID.names)) for rgb, truth in frames]
-    return Scores(np.sum(matrices, 0)).miou
+    stream = segmenter.stream(label_set="camvid")
+    classes = len(CAMVID.names)
+    total = np.zeros((classes, classes + 1), np.int64)
+    for rgb, truth in frames:
+        total += confusion_matrix(truth, np.minimum(stream(rgb, "labels").labels, classes), classes + 1)[:classes]
+    return Scores(total).miou
 
 
 @click.command(help=__doc__)
-@click.option("--data", required=True, type=click.Path(exists=True, path_type=Path), help="The bundled recipe's.")
+@click.option("--data", required=True, type=click.Path(exists=True, path_type=Path), help="The recipe lite's.")
 @click.option("--frames", "name", default="camvid", type=click.Choice(["camvid", "kitti"]))
 @click.option("--unchanged", is_flag=True, help="Adapt to the familiar camera itself.")
 @click.argument("options", nargs=-1)

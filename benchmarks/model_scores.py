@@ -24,8 +24,9 @@ from seg_core.model.folder import Model
 @click.option("--model", "name")
 @click.option("--precision", default="auto", help="By default the one that a CPU runs.")
 @click.option("--test", is_flag=True, help="Also score CamVid's test split. Choose nothing by it.")
+@click.option("--boxes/--no-boxes", default=True, help="Score the 400 frames with boxes, which is slow with large.")
 @click.option("--write", is_flag=True)
-def main(data: Path, name: str | None, precision: str, test: bool, write: bool) -> None:
+def main(data: Path, name: str | None, precision: str, test: bool, boxes: bool, write: bool) -> None:
     segmenter = Segmenter(name, "openvino", precision)
     model = segmenter.model
     sets = {"kitti_held_out": open_dataset(data / "kitti_semantic", "val", "folder", "cityscapes")}
@@ -39,8 +40,9 @@ def main(data: Path, name: str | None, precision: str, test: bool, write: bool) 
         click.echo(f"{set_name}: " + ", ".join(f"{name} {iou:.1f}" for name, iou in by_class if not np.isnan(iou)))
     scores.update(score_obstacles(segmenter, data / "road_obstacles"))
     scores.update(score_covers(segmenter, list_images(data / "bdd/val")))
-    road_users = score_road_users(segmenter, data / "bdd/val", data / "bdd/val.json")
-    scores.update({f"bdd_val_{key}": value for key, value in road_users.items()})
+    if boxes:
+        road_users = score_road_users(segmenter, data / "bdd/val", data / "bdd/val.json")
+        scores.update({f"bdd_val_{key}": value for key, value in road_users.items()})
     for key, value in scores.items():
         click.echo(f"{key}: {value}")
     if write:

@@ -54,7 +54,7 @@ def test_adapting_honours_the_mounting_and_resumes(seg, refused, footage, tmp_pa
 
 
 def test_a_model_without_a_teacher_gets_one(seg, tiny_teacher, footage, without_teacher, tmp_path, monkeypatch):
-    choice = adapting.TeacherChoice(patches=60, steps=40, examples=16)
+    choice = adapting.TeacherChoice(patches=60, steps=25, examples=8)
     monkeypatch.setattr(adapting, "TeacherChoice", lambda: choice)
     monkeypatch.setattr(
         adapting, "train", lambda recipe, data, out: shutil.copytree(BUNDLED_MODEL, out, dirs_exist_ok=True)

@@ -15,6 +15,7 @@ from data_sets import CASES, RGB, THIRDS, cvat_export, names_of, write_mask, wri
 from seg_core import SegError
 from seg_core.datasets.frames import open_dataset
 from seg_core.media.images import encode_image, write_image
+from seg_core.model.class_tree import ClassTree
 
 MIDDLE = [32, 0, 63, 0, 63, 63, 32, 63]
 RIGHT = [64, 0, 95, 0, 95, 63, 64, 63]
@@ -166,7 +167,7 @@ def test_exports_open_with_their_own_classes(tmp_path, export):
     frames = pickle.loads(pickle.dumps(open_dataset(tmp_path, "val")))
     assert len(frames) == 1 and (frames[0][0].argmax(2) == THIRDS).mean() > 0.98
     assert sorted(frames.label_set.names) == ["background", "cone", "track"]
-    assert np.array_equal(frames.in_classes(["background", "track", "cone"], {})[0][1], THIRDS)
+    assert np.array_equal(frames.in_classes(ClassTree(("background", "track", "cone")), {})[0][1], THIRDS)
 
 
 @settings(max_examples=25)

@@ -14,6 +14,7 @@ from data_sets import RGB, THIRDS, masked_folder, names_of, write_mask
 from seg_core import SegError
 from seg_core.datasets.frames import open_dataset
 from seg_core.media.images import write_image
+from seg_core.model.class_tree import ClassTree
 
 WHITE, BLACK = (255, 255, 255), (0, 0, 0)
 STATES_255 = "{classes: [a, b, c], ignore_ids: [255]}"
@@ -208,5 +209,5 @@ def test_the_summary_says_what_was_understood(tmp_path):
         f"2 frames in all of {tmp_path}: layout folder, masks read as ids",
         "  a 33.3%, c 33.3%, unlabelled 33.3%; no b",
     ]
-    mapped = frames.in_classes(["c", "x"], {"a": "x", "b": "x"})
+    mapped = frames.in_classes(ClassTree(("c", "x")), {"a": "x", "b": "x"})
     assert mapped.summary(mapped.count_pixels()[:, :2]).endswith("\n  c 50%, x 50%")

@@ -5,6 +5,7 @@ import pytest
 import safetensors.torch
 import timm
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 import data_sets
 from bags import write_bag
@@ -12,7 +13,7 @@ from helpers import ROOT, street, stripes
 from seg_core import SegError, Segmenter
 from seg_core.media.images import write_image
 from seg_core.model.class_tree import ClassTree
-from seg_core.model.folder import ModelInfo, classes_of
+from seg_core.model.folder import ModelInfo, classes_of, load_model
 from seg_core.model.label_sets import CAMVID, STREET
 from seg_core.networks import create_network
 from seg_core.training.feature_cache import cached_features
@@ -20,8 +21,8 @@ from seg_core.training.getting import make_large
 from seg_core.training.recipe import Machine, load_recipe
 from seg_core.training.run import train_teacher
 from seg_core.training.segmentation import Segmentation
-from seg_core.training.teacher.finding import load_teacher
-from seg_core.training.teacher.packing import pack
+from seg_core.training.teacher.finding import LARGE_DECODER, load_teacher
+from seg_core.training.teacher.packing import pack, unpack
 from seg_core.training.teacher.teacher import SoftLabeller
 from teachers import skip_without_dinov2
 
@@ -138,6 +139,26 @@ def test_a_download_that_differs_or_fails_is_one_line_and_leaves_nothing(tiny_de
     with pytest.raises(SegError, match=r"\(offline\); they download from huggingface.co"):
         make_large(tmp_path / "large", print, tiny_decoder)
     assert not (tmp_path / "large").exists()
+
+
+def test_large_is_within_its_budget_and_right_in_fp16():
+    skip_without_dinov2()
+    network, info = unpack(LARGE_DECODER)
+    assert info.classes == classes_of(STREET)
+    rgb, truth = street(320, 192)
+    image = torch.from_numpy(load_model().normalisation.batch(rgb))
+    peaks = []
+    for layer in network.modules():
+        if not list(layer.children()):
+            layer.register_forward_hook(lambda _, __, output: peaks.append(output.abs().max()))
+    with torch.no_grad():
+        logits = torch.nn.functional.interpolate(network(image), truth.shape, mode="bilinear")
+    assert max(peaks) < torch.finfo(torch.float16).max / 8
+    coarse = np.array([STREET.names.index(STREET.tree.lineage(name)[-1]) for name in STREET.names])
+    assert (coarse[logits[0].argmax(0)] == truth).mean() > 0.9
+    with FlopCounterMode(display=False) as counter:
+        network.to("meta")(torch.empty(1, 3, info.input_size.height, info.input_size.width, device="meta"))
+    assert 200e9 < counter.get_total_flops() < 300e9
 
 
 def test_the_teacher_of_a_format_2_folder_labels_a_street():

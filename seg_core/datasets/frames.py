@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -46,9 +46,8 @@ class LabelledFrames:
         image, labels = self._read(*self.pairs[index])
         return image, self.mapping.lookup[labels] if self.mapping else labels
 
-    def in_classes(self, classes: ClassTree | Sequence[str], renames: Mapping[str, str]) -> LabelledFrames:
-        tree = classes if isinstance(classes, ClassTree) else ClassTree(tuple(classes))
-        return replace(self, mapping=map_classes(self.label_set.tree, tree, renames))
+    def in_classes(self, classes: ClassTree, renames: Mapping[str, str]) -> LabelledFrames:
+        return replace(self, mapping=map_classes(self.label_set.tree, classes, renames))
 
     def as_scored(self, predicted: np.ndarray) -> np.ndarray:
         """A model's labels, as coarse as these frames' own; 255 for the classes that the frames do not know."""

@@ -1,0 +1,19 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from seg_core.cli import options
+
+
+@click.command("get", epilog="Example: seg get large")
+@click.argument("name", type=click.Choice(["large"]))
+@click.option("--out", type=options.PATH, help="The folder to make.  [default: the one that model:=large names]")
+def command(name: str, out: Path | None) -> None:
+    """Make the model for GPUs, from its downloaded encoder and the bundled decoder."""
+    from seg_core.model.folder import large_model_folder
+    from seg_core.training.getting import make_large
+
+    make_large(out or large_model_folder(), click.echo)
+    click.echo(f"Run it with model:={out or name}")
