@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from seg_core.cli import options
-from seg_core.model.folder import LITE_NAMES
 from seg_core.support.errors import SegError
 from seg_core.support.shipped import recipe_folder
 
@@ -22,7 +21,7 @@ RECIPES = {path.stem: path for path in sorted(recipe_folder().glob("*.yaml"))}
 def command(recipe: Path, overrides: tuple[str, ...], data: Path, out: Path) -> None:
     """Train from a recipe's name or file, or resume the run in OUT. Overrides look like optimiser.hold=0.5."""
     if not recipe.is_file():
-        name = "lite" if str(recipe) in LITE_NAMES else str(recipe)
+        name = "lite" if str(recipe) == "bundled" else str(recipe)
         if name not in RECIPES:
             raise SegError(f"{recipe} is no file, nor one of the recipes {', '.join(RECIPES)}")
         recipe = RECIPES[name]

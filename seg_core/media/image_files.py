@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import threading
-import warnings
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -33,10 +32,6 @@ JPEG_END = b"\xff\xd9"
 TIFF_SUBFILE_TYPE, TIFF_BITS_PER_SAMPLE, MPO_ENTRIES = 254, 258, 0xB002
 TIFF_PREVIEW_OR_MASK = 0b101
 MOST_PAGES = 100_000
-
-# Faulty metadata is no reason for a warning, and a faulty picture gets our own message.
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 @cache

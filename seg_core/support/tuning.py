@@ -16,6 +16,7 @@ def tune_for_streaming() -> None:
     # We report unreadable and oversized images ourselves, in one line.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     warnings.filterwarnings("ignore", "Image size .* exceeds limit")
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
     # Idle BLAS and OpenCV threads would spin on the cores that the engine needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
