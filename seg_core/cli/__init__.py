@@ -7,7 +7,7 @@ from collections import Counter
 
 import click
 
-from seg_core.cli import adapt, bench, build, doctor, evaluate, export, importing, pick, predict, report, train
+from seg_core.cli import adapt, bench, build, doctor, evaluate, export, get, importing, pick, predict, report, train
 from seg_core.support.errors import SegError, describe
 from seg_core.support.tuning import tune_for_streaming
 
@@ -33,7 +33,7 @@ class CommandGroup(click.Group):
     cls=CommandGroup,
     commands=[
         part.command
-        for part in (predict, report, adapt, pick, train, evaluate, export, importing, build, bench, doctor)
+        for part in (predict, report, adapt, pick, train, evaluate, export, importing, get, build, bench, doctor)
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
     epilog="\b\nExample:\n  seg predict drive.mp4 --out labelled\n\nseg COMMAND --help has an example of each command.",
