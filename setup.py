@@ -79,6 +79,7 @@ setup(
         "pydantic>=2.6",
         "rosbags>=0.11",
         "ruamel.yaml>=0.17",
+        "scipy>=1.8",
         "tqdm>=4.60",
         "zstandard",
     ],

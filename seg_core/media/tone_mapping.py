@@ -27,7 +27,7 @@ def _needs_mapping(curve: int, gamut: int) -> bool:
 
 def _mapped(rgb: np.ndarray, curve: int, gamut: int) -> np.ndarray:
     """HDR's reference white becomes white. A new frame lacks the mastering peak, to which FFmpeg would darken it."""
-    picture = av.VideoFrame.from_numpy_buffer(rgb, format="rgb24", threads=1 if rgb.dtype == np.uint8 else "rgb48le")
+    picture = av.VideoFrame.from_numpy_buffer(rgb, format="rgb24" if rgb.dtype == np.uint8 else "rgb48le")
     picture.color_trc, picture.color_primaries = curve, gamut
     sdr_curve = ColorTrc.BT709 if curve in HDR_CURVES else None
     reformatter, lock = _reformatter(rgb.shape, rgb.dtype, curve, gamut)
@@ -42,7 +42,7 @@ def frame_in_sdr(picture: av.VideoFrame) -> np.ndarray:
     if _needs_mapping(picture.color_trc, picture.color_primaries):
         deep = np.ascontiguousarray(picture.to_ndarray(format="rgb48le", threads=1))
         return _mapped(deep, picture.color_trc, picture.color_primaries)
-    return np.ascontiguousarray(picture.to_ndarray(format="rgb24"))
+    return np.ascontiguousarray(picture.to_ndarray(format="rgb24", threads=1))
 
 
 def _curve_and_gamut(image: Any) -> tuple[int, int]:
