@@ -95,5 +95,6 @@ def load_or_build(
         plan = build()
         with atomic_path(path) as draft:
             draft.touch(0o600)
-            draft.write_bytes(hashlib.sha256(plan).digest() + plan)
+            with draft.open("wb") as file:
+                file.writelines([hashlib.sha256(plan).digest(), plan])
         return load(plan)
