@@ -43,14 +43,14 @@ loss:
   stride: 2
 optimiser:
   name: muon
-  learning_rate: 2.5e-3
-  encoder_learning_rate: 1.1e-3
+  learning_rate: 2e-3
+  encoder_learning_rate: 9e-4
   weight_decay: 0.05
   momentum: 0.95
   warmup_steps: 100
-  hold: 0.3
+  hold: 0.25
   power: 1
 batch_size: 16
-steps: 10000
-machine: {checkpoint_every: 250, validate_every: 1000}
+steps: 6400
+machine: {checkpoint_every: 400, validate_every: 1600}
 export: {half_weights: true}
