@@ -55,3 +55,11 @@ def test_real_streets_are_familiar_and_upside_down_or_indoor_frames_are_not():
         frame.read() for topic in topics for frame in open_source(SHARED_DATA / "bags/spot_raw.bag", topic).frames()
     ]
     assert unfamiliar_share(indoors) == 1
+
+
+def test_large_sets_make_up_for_the_frames_that_small_ones_lack():
+    from seg_core.training.scenes import counts_by_share
+
+    sizes, shares = np.array([80, 3000, 3000]), np.array([0.4, 0.4, 0.2])
+    assert counts_by_share(sizes, shares, 980).tolist() == [80, 600, 300]
+    assert counts_by_share(sizes, shares, 9000).tolist() == sizes.tolist()

@@ -17,17 +17,26 @@ from seg_core.training.sources import TrainingFrames
 USUAL_FRAMES = 1000
 
 
+def counts_by_share(sizes: np.ndarray, shares: np.ndarray, wanted: int) -> np.ndarray:
+    """How many frames to take of each set. What a small set cannot give, the others do."""
+    counts = np.zeros_like(sizes)
+    while (missing := min(wanted, sizes.sum()) - counts.sum()) > 0:
+        open_shares = shares * (counts < sizes)
+        counts = np.minimum(counts + np.ceil(missing * open_shares / open_shares.sum()).astype(int), sizes)
+    return counts
+
+
 def record_scenes(model: Model, sets: Sequence[TrainingFrames], shares: Sequence[float]) -> None:
     """Does nothing where the frames are too few to say what is usual."""
-    needed = frames_needed(model)
-    wanted = max(USUAL_FRAMES, needed)
+    sizes = np.array([len(frames) for frames in sets])
+    if sizes.sum() < frames_needed(model):
+        return
+    counts = counts_by_share(sizes, np.array(shares), max(USUAL_FRAMES, frames_needed(model)))
     places = [
         (frames, int(index))
-        for frames, share in zip(sets, shares, strict=True)
-        for index in np.linspace(0, len(frames) - 1, min(round(wanted * share), len(frames)))
+        for frames, count in zip(sets, counts, strict=True)
+        for index in np.linspace(0, len(frames) - 1, count)
     ]
-    if len(places) < needed:
-        return
     scorer = exact_scorer(model, None)
     layouts = []
     for frames, index in progress(places, "Recording the scenes"):
