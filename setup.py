@@ -42,9 +42,10 @@ TORCH = [
 # A recent torch names the cuda-bindings that go with it, and then it decides.
 torch_has_bindings = torch and any(needed.startswith("cuda-bindings") for needed in torch.requires or ())
 BINDINGS_FOR_ANY_DRIVER = [] if torch_has_bindings else ["cuda-bindings<13"]
-# The pixels' kernels, for the CUDA that those bindings are of.
+# numba-cuda's extra cu13 takes the newest toolkit, and pip would then give up torch's CUDA build.
+KERNELS_BESIDE_TORCH = ["numba-cuda>=0.30", "nvidia-nvvm>=13,<14", "nvidia-cuda-cccl>=13,<14"]
 torch_needs_cuda_13 = torch and any(re.match(r"cuda-bindings.*[=>]=13", needed) for needed in torch.requires or ())
-KERNELS = [f"numba-cuda[cu{13 if torch_needs_cuda_13 else 12}]>=0.30"]
+KERNELS = KERNELS_BESIDE_TORCH if torch_needs_cuda_13 else ["numba-cuda[cu12]>=0.30"]
 # PyPI's later releases are CUDA 13 builds.
 TORCH_FOR_ANY_DRIVER = [] if torch else ["torch<2.11"]
 
@@ -107,7 +108,7 @@ setup(
             "hypothesis",
             "import-linter",
             "mypy",
-            "numba-cuda[cu13]>=0.30",
+            *KERNELS_BESIDE_TORCH,
             "psutil",
             "pycocotools>=2.0.9",
             "pytest",

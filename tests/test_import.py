@@ -9,6 +9,7 @@ from helpers import authors_tensors, street
 from seg_core import Segmenter
 from seg_core.importing.sanet_checkpoint import AUTHORS_CAMVID
 from seg_core.importing.sanet_names import authors_name
+from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import load_model
 from seg_core.model.label_sets import CAMVID
 from seg_core.model.normalisation import Normalisation
@@ -63,7 +64,7 @@ def test_an_imagenet_checkpoint_starts_training(seg, tmp_path):
     torch.save({"state_dict": tensors}, tmp_path / "imagenet.pth")
     assert "start_from" in seg("import", tmp_path / "imagenet.pth", "--out", tmp_path / "weights")
     network = create_network("sanet-l", 3)
-    load_starting_weights(network, str(tmp_path / "weights"), ["a", "b", "c"])
+    load_starting_weights(network, str(tmp_path / "weights"), ClassTree(("a", "b", "c")))
     assert torch.equal(network.stage4[26].body[1][0].weight, tensors["layer4.26.conv2.weight"])
 
 

@@ -11,7 +11,7 @@ from seg_core.media.images import list_images, read_rgb
 from seg_core.media.opening import open_source
 from seg_core.model.folder import load_model
 from seg_core.runtime.stream import FRAMES_BETWEEN_SCENE_CHECKS
-from seg_core.training.scenes import record_scenes
+from seg_core.training.scenes import counts_by_share, record_scenes
 
 
 def unfamiliar_share(frames, **mounting):
@@ -58,8 +58,6 @@ def test_real_streets_are_familiar_and_upside_down_or_indoor_frames_are_not():
 
 
 def test_large_sets_make_up_for_the_frames_that_small_ones_lack():
-    from seg_core.training.scenes import counts_by_share
-
     sizes, shares = np.array([80, 3000, 3000]), np.array([0.4, 0.4, 0.2])
     assert counts_by_share(sizes, shares, 980).tolist() == [80, 600, 300]
     assert counts_by_share(sizes, shares, 9000).tolist() == sizes.tolist()
