@@ -51,6 +51,6 @@ optimiser:
   hold: 0.25
   power: 1
 batch_size: 16
-steps: 6400
-machine: {checkpoint_every: 400, validate_every: 1600}
+steps: 5500
+machine: {checkpoint_every: 400, validate_every: 8000}
 export: {half_weights: true}

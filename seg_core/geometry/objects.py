@@ -68,7 +68,7 @@ KINDS = (
         usual_lengths=(0, 2.2),
         least_size=(0.4, 0.4),
         reach=1,
-        least_share=0.2,
+        least_share=0.1,
     ),
     Kind(
         OBSTACLES,

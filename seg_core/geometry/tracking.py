@@ -13,7 +13,7 @@ from seg_core.geometry.objects import Detection, Kind
 
 KEPT_SECONDS = 1.0
 GATE_METRES = 2.0
-# How wrong a speed may be, in metres a second: after one sighting, and after more.
+# How wrong a speed may be, in metres a second: after one sighting, and after many.
 UNKNOWN_SPEED = 20.0
 SPEED_ERROR = 3.0
 NEW_SPEED_SHARE = 0.4
@@ -34,7 +34,7 @@ class Track:
         return self.place + self.velocity * (seconds - self.seen_at)
 
     def gate_at(self, seconds: float) -> float:
-        return GATE_METRES + (SPEED_ERROR if self.sightings > 1 else UNKNOWN_SPEED) * (seconds - self.seen_at)
+        return GATE_METRES + max(UNKNOWN_SPEED / self.sightings, SPEED_ERROR) * (seconds - self.seen_at)
 
     def follow(self, place: np.ndarray, votes: np.ndarray, seconds: float) -> None:
         if seconds > self.seen_at:
