@@ -54,7 +54,7 @@ def test_adapting_honours_the_mounting_and_resumes(seg, refused, footage, tmp_pa
 
 
 def test_a_model_without_a_teacher_gets_one(seg, tiny_teacher, footage, without_teacher, tmp_path, monkeypatch):
-    choice = adapting.TeacherChoice(patches=60, steps=25, examples=8)
+    choice = adapting.TeacherChoice(patches=60, steps=70, examples=12)
     monkeypatch.setattr(adapting, "TeacherChoice", lambda: choice)
     monkeypatch.setattr(
         adapting, "train", lambda recipe, data, out: shutil.copytree(BUNDLED_MODEL, out, dirs_exist_ok=True)
@@ -62,7 +62,8 @@ def test_a_model_without_a_teacher_gets_one(seg, tiny_teacher, footage, without_
     seg("adapt", footage, "--out", tmp_path / "run", "--model", without_teacher, "--rotate", "180")
     assert (tmp_path / "run/model_labelled" / TEACHER_FILE).exists()
     (labelled,) = tmp_path.glob("run/model_labelled/footage-*")
-    assert np.median(read_rgb(list_images(labelled / "labels")[0])[84:, 60:100]) == 3
+    labels = read_rgb(list_images(labelled / "labels")[0])
+    assert np.median(labels[84:, 60:100]) == 3
 
 
 def test_a_street_model_without_a_teacher_is_taught_by_large(tmp_path):
