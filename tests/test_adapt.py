@@ -56,6 +56,7 @@ def test_adapting_honours_the_mounting_and_resumes(seg, refused, footage, tmp_pa
 def test_a_model_without_a_teacher_gets_one(seg, tiny_teacher, footage, without_teacher, tmp_path, monkeypatch):
     choice = adapting.TeacherChoice(patches=60, steps=70, examples=12)
     monkeypatch.setattr(adapting, "TeacherChoice", lambda: choice)
+    monkeypatch.setattr(adapting, "TEACHER_SURE", 0)
     monkeypatch.setattr(
         adapting, "train", lambda recipe, data, out: shutil.copytree(BUNDLED_MODEL, out, dirs_exist_ok=True)
     )
