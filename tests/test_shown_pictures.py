@@ -201,7 +201,8 @@ def test_pq_is_brought_to_sdr_in_videos_and_photographs(tmp_path):
     def configure(stream):
         stream.codec_context.color_trc, stream.codec_context.color_primaries = 16, 9
         display = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,1)"
-        stream.options = {"x265-params": f"log-level=none:master-display={display}"}
+        # With B-frames, x265 gives a clip of one frame an arbitrary decoding time, which MP4 may refuse.
+        stream.options = {"x265-params": f"log-level=none:bframes=0:master-display={display}"}
 
     rgb = CORNER // 2 + 60
     tags = {"save_nclx_profile": True, "transfer_characteristics": 16, "color_primaries": 9}
