@@ -19,8 +19,8 @@ from seg_core.media.images import encode_image
 from seg_core.media.opening import open_source
 from seg_core.media.sizes import Size
 from seg_core.model.drawn_street import draw_street
-from seg_ros.support import wire
-from seg_ros.support.process import Process
+from seg_ros.messages import cdr
+from seg_ros.process.main import Process
 
 FRAMES = 20
 
@@ -50,10 +50,8 @@ def main(source: str, size: Size, hertz: float, jpeg: bool, growth: float, prefi
             time.sleep(max(due - time.monotonic(), 0))
             rate = hertz * growth ** (time.monotonic() - growing_since[0]) if growing_since else hertz
             due = max(due + 1 / rate / len(publishers), time.monotonic() - 0.1)
-            header, index = wire.Header(time.time_ns(), str(number).encode()), number % len(frames)
-            publisher.publish(
-                wire.write_jpeg(header, jpegs[index]) if jpeg else wire.write_image(header, frames[index])
-            )
+            header, index = cdr.Header(time.time_ns(), str(number).encode()), number % len(frames)
+            publisher.publish(cdr.write_jpeg(header, jpegs[index]) if jpeg else cdr.write_image(header, frames[index]))
         number += 1
     node.destroy_node()
     rclpy.shutdown()

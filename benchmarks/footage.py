@@ -26,7 +26,7 @@ from seg_core.media.messages import COMPRESSED_IMAGE
 from seg_core.media.sizes import Size
 from seg_core.model.drawn_street import draw_street
 from seg_ros.demo.local_run import keep_to_loopback, ros_arguments, running
-from seg_ros.support import wire
+from seg_ros.messages import cdr
 
 SIZE = Size(1280, 720)
 BITS_PER_SECOND = 4_000_000
@@ -48,7 +48,7 @@ def encoded_second(pictures: Iterator[np.ndarray]) -> list[bytes]:
 
 
 def message(stamp_ns: int, packet: bytes) -> bytes:
-    return wire.write_compressed(wire.Header(stamp_ns, b"camera"), b"h264", packet)
+    return cdr.write_compressed(cdr.Header(stamp_ns, b"camera"), b"h264", packet)
 
 
 def write_bag(packets: list[bytes], path: Path, frames: int) -> None:
@@ -95,7 +95,7 @@ class Live:
             executor.spin_once(0.1)
 
     def _on_output(self, output: bytes) -> None:
-        stamp_ns = wire.read_header(output).stamp_ns
+        stamp_ns = cdr.read_header(output).stamp_ns
         self._outputs[stamp_ns] += 1
         if self._outputs[stamp_ns] == len(OUTPUTS):
             self.latency_ms[stamp_ns] = (time.time_ns() - stamp_ns) / 1e6

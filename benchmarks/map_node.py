@@ -27,7 +27,7 @@ from benchmarks.grid import FPS, PINHOLE, POSE, SIZE, TURN_RADIUS
 from seg_core.geometry.poses import quaternion_of, turn_about
 from seg_core.runtime.segmenter import Segmenter
 from seg_ros.demo.local_run import keep_to_loopback, ros_arguments, running
-from seg_ros.support import wire
+from seg_ros.messages import cdr
 
 CAMERAS = ("front", "left", "rear", "right")
 METRES_A_SECOND = 10.0
@@ -71,7 +71,7 @@ class Vehicle:
             self._odometry.sendTransform(_transform("odom", "base_link", stamp_ns, place, turn_about(0, 0, yaw)))
             name, infos, publisher, images = next(self._cameras)
             infos.publish(self._info)
-            publisher.publish(wire.write_image(wire.Header(stamp_ns, name.encode()), next(images)))
+            publisher.publish(cdr.write_image(cdr.Header(stamp_ns, name.encode()), next(images)))
 
 
 def _cpu_seconds(pid: int) -> float:

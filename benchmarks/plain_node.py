@@ -17,16 +17,16 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
 
 from benchmarks.peer import Peer
-from seg_ros.support import wire
-from seg_ros.support.process import Process
+from seg_ros.messages import cdr
+from seg_ros.process.main import Process
 
 QUEUE = 2
 
 
 def echo(publishers: dict[str, Any], message: bytes) -> None:
     """What the transport allows: the frame goes back as the overlay, and a third of its bytes as the labels."""
-    header, rgb = wire.read_image(message)
-    publishers["labels"].publish(wire.write_image(header, rgb.ravel()[: rgb.size // 3].reshape(rgb.shape[:2])))
+    header, rgb = cdr.read_image(message)
+    publishers["labels"].publish(cdr.write_image(header, rgb.ravel()[: rgb.size // 3].reshape(rgb.shape[:2])))
     publishers["overlay"].publish(message)
 
 

@@ -19,7 +19,7 @@ from sensor_msgs.msg import Image
 from seg_core.media.sizes import Size
 from seg_core.support.errors import SegError
 from seg_ros.demo.local_run import ros_arguments, running
-from seg_ros.support import wire
+from seg_ros.messages import cdr
 
 WARM_UP_SECONDS = 2.0
 START_WITHIN_SECONDS = 60.0
@@ -90,7 +90,7 @@ class Viewer:
         self.node, self.trial = rclpy.create_node("viewer"), Trial()
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
-        self._halves: set[tuple[str, wire.Header]] = set()
+        self._halves: set[tuple[str, cdr.Header]] = set()
         for prefix in prefixes:
             for name in self._topics:
                 self.node.create_subscription(
@@ -104,7 +104,7 @@ class Viewer:
             self._executor.spin_once(left)
 
     def _on_image(self, camera: str, message: bytes) -> None:
-        header = wire.read_header(message)
+        header = cdr.read_header(message)
         if len(self._topics) > 1:
             self._halves ^= {(camera, header)}
         if (camera, header) not in self._halves:

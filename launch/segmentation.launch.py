@@ -2,7 +2,7 @@
 
 from launch import LaunchDescription
 
-from seg_ros.support.launching import describe_launch
+from seg_ros.launching.description import describe_launch
 
 
 def generate_launch_description() -> LaunchDescription:

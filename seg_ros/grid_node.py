@@ -1,4 +1,4 @@
-from seg_ros.support.process import run_node
+from seg_ros.process.main import run_node
 
 
 def main() -> int:

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from helpers import write_tiny_model
+from helpers import ROOT, write_tiny_model
 from seg_core import SegError
 from seg_core.cli import main
 from seg_core.runtime.backends.gpus import gpu_names
@@ -22,7 +22,8 @@ except SegError:
 def pytest_collection_modifyitems(items):
     """In a parallel run a file's tests share their fixtures, and no two ROS tests can meet in one domain."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("ros" if item.path.parent.name == "ros" else item.path.stem))
+        needs_ros = item.path.is_relative_to(ROOT / "tests/ros")
+        item.add_marker(pytest.mark.xdist_group("ros" if needs_ros else item.path.stem))
 
 
 @pytest.fixture(autouse=True)

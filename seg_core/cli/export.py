@@ -7,8 +7,9 @@ import click
 
 from seg_core.cli import options
 from seg_core.cli.stream_options import mounting_options
+from seg_core.support.atomic import write_atomically
 from seg_core.support.errors import SegError
-from seg_core.support.files import refuse_overwrite, write_atomically
+from seg_core.support.files import refuse_overwrite
 
 if TYPE_CHECKING:
     from seg_core.model.folder import Model

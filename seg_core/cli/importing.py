@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from seg_core.cli import options
+from seg_core.support.atomic import atomic_path
 from seg_core.support.errors import SegError
-from seg_core.support.files import atomic_path, refuse_overwrite
+from seg_core.support.files import refuse_overwrite
 
 if TYPE_CHECKING:
     from seg_core.media.sizes import Size

@@ -8,7 +8,7 @@ import click
 
 from seg_core.cli import options
 from seg_core.cli.stream_options import MOUNTING, mounting_options, take
-from seg_core.support.files import ResultFolder
+from seg_core.support.result_folder import ResultFolder
 
 EPILOG = """\b
 Example:

@@ -8,7 +8,7 @@ import click
 
 from seg_core.cli import options
 from seg_core.support.errors import SegError
-from seg_core.support.files import ResultFolder
+from seg_core.support.result_folder import ResultFolder
 
 if TYPE_CHECKING:
     from seg_core.reporting.events import Thresholds

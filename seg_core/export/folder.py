@@ -21,8 +21,8 @@ from seg_core.runtime.reference import (
     stored_reference,
     write_reference,
 )
+from seg_core.support.atomic import write_atomically
 from seg_core.support.errors import SegError
-from seg_core.support.files import write_atomically
 
 
 def _source_of(model: Model) -> Path:

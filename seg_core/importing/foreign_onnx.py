@@ -19,8 +19,8 @@ from seg_core.model.folder import FOREIGN_NETWORK, USUAL_MULTIPLE, Model, ModelI
 from seg_core.model.label_sets import LabelSet
 from seg_core.model.normalisation import Normalisation
 from seg_core.runtime.graph.onnx_edits import with_fixed_size
+from seg_core.support.atomic import write_atomically
 from seg_core.support.errors import SegError
-from seg_core.support.files import write_atomically
 from seg_core.support.settings import validate
 
 # Convolutional networks need their stride, and are worse off it even where they run. 14 is a transformer's patch.

@@ -17,8 +17,8 @@ from seg_core.media.sizes import Size, fit_pixel_count
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.label_sets import LabelSet, ids_in_order
 from seg_core.model.normalisation import IMAGENET_MEAN, IMAGENET_STD, Normalisation
+from seg_core.support.atomic import write_atomically
 from seg_core.support.errors import SegError
-from seg_core.support.files import write_atomically
 from seg_core.support.settings import Byte, Settings, read_json, validate
 
 FORMAT_VERSION = 3

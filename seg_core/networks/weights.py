@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from seg_core.model.folder import FOREIGN_NETWORK, Model
 from seg_core.networks.blocks import Network
 from seg_core.networks.registry import create_network
+from seg_core.support.atomic import write_atomically
 from seg_core.support.errors import SegError, first_line
-from seg_core.support.files import write_atomically
 
 
 def read_weights(path: Path, content: bytes | None = None) -> dict[str, Tensor]:

@@ -17,7 +17,7 @@ from seg_core.prediction.settings import PredictionSettings
 from seg_core.prediction.table import TABLE, printable
 from seg_core.runtime.segmenter import Segmenter
 from seg_core.support.errors import SegError, describe
-from seg_core.support.files import ResultFolder
+from seg_core.support.result_folder import ResultFolder
 from seg_core.support.stopping import StopRequest
 
 ONLY_CAMERA = "camera"

@@ -18,7 +18,8 @@ from seg_core.prediction.table import TABLE
 from seg_core.prediction.thumbnails import THUMBNAILS
 from seg_core.runtime.request import Result
 from seg_core.support.errors import SegError
-from seg_core.support.files import RECORD_FILE, ResultFolder, naming_errors, refuse_overwrite
+from seg_core.support.files import naming_errors, refuse_overwrite
+from seg_core.support.result_folder import RECORD_FILE, ResultFolder
 
 if TYPE_CHECKING:
     from seg_core.media.bags.records import Message

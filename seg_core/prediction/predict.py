@@ -25,8 +25,10 @@ from seg_core.prediction.table import TABLE, TableWriter, printable
 from seg_core.prediction.thumbnails import SECONDS_BETWEEN_THUMBNAILS, THUMBNAILS, ThumbnailWriter
 from seg_core.runtime.stream import FrameInFlight, Stream
 from seg_core.support.errors import SegError, describe
-from seg_core.support.files import RECORD_FILE, ResultFolder, exclusive_use, naming_errors
+from seg_core.support.files import naming_errors
+from seg_core.support.folder_lock import exclusive_use
 from seg_core.support.progress import progress
+from seg_core.support.result_folder import RECORD_FILE, ResultFolder
 from seg_core.support.stopping import StopRequest
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from seg_core.support.files import write_atomically
+from seg_core.support.atomic import write_atomically
 
 R = TypeVar("R", bound="Record")
 

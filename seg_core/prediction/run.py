@@ -15,7 +15,7 @@ from seg_core.prediction.records import CameraRecord, RunRecord, camera_folders,
 from seg_core.prediction.settings import PredictionSettings
 from seg_core.prediction.table import TABLE, join_tables
 from seg_core.support.errors import SegError
-from seg_core.support.files import exclusive_use
+from seg_core.support.folder_lock import exclusive_use
 
 Labeller = Callable[[Sequence[DriveJob]], Iterator[DriveOutcome]]
 

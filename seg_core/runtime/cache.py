@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from seg_core.media.sizes import Size
+from seg_core.support.atomic import atomic_path
 from seg_core.support.errors import SegError
-from seg_core.support.files import atomic_path
 
 DIGEST_BYTES = 32
 MOST_IN_MEMORY = 8

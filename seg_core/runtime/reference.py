@@ -16,8 +16,8 @@ from seg_core.media.sizes import Size, fit_pixel_count, size_of
 from seg_core.model.folder import REFERENCE_FILE, Model
 from seg_core.runtime.backends.registry import exact_scorer
 from seg_core.runtime.check_frame import check_frame
+from seg_core.support.atomic import atomic_path
 from seg_core.support.errors import SegError, first_line
-from seg_core.support.files import atomic_path
 
 LARGEST_STORED = Size(512, 384)
 MOST_CELLS_A_SIDE = 160

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from seg_core.model.folder import SCENE_FILE, Model
+from seg_core.support.atomic import atomic_path
 from seg_core.support.errors import SegError, first_line
-from seg_core.support.files import atomic_path
 
 BANDS = 4
 SAMPLED_ROWS = 24

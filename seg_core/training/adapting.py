@@ -24,8 +24,9 @@ from seg_core.model.label_sets import STREET
 from seg_core.runtime.mounting import turned
 from seg_core.runtime.segmenter import Segmenter
 from seg_core.runtime.stream import Stream
+from seg_core.support.atomic import atomic_path
 from seg_core.support.errors import SegError
-from seg_core.support.files import atomic_path, exclusive_use
+from seg_core.support.folder_lock import exclusive_use
 from seg_core.support.progress import progress
 from seg_core.support.shipped import recipe_folder
 from seg_core.training.labelling.annotations import Known

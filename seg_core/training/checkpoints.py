@@ -12,8 +12,8 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from seg_core.networks.users import is_users
 from seg_core.networks.weights import refuse_unsafe_unpickling
+from seg_core.support.atomic import write_atomically
 from seg_core.support.errors import SegError, first_line
-from seg_core.support.files import write_atomically
 from seg_core.training.recipe import Recipe, recipe_of
 
 CHECKPOINT_FILE = "checkpoint.ckpt"

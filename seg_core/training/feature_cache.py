@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from seg_core.support.files import atomic_path
+from seg_core.support.atomic import atomic_path
 
 FEATURES_FOLDER = "features"
 # More would only push each other out of a CPU's cache.

@@ -11,7 +11,8 @@ from seg_core.export.folder import finish_model_folder
 from seg_core.model.folder import INFO_FILE, TEACHER_FILE, Model
 from seg_core.networks.registry import network_options
 from seg_core.networks.weights import save_weights
-from seg_core.support.files import atomic_path, refuse_overwrite
+from seg_core.support.atomic import atomic_path
+from seg_core.support.files import refuse_overwrite
 from seg_core.training.teacher.finding import LARGE_DECODER
 from seg_core.training.teacher.packing import packed_info, unpack
 

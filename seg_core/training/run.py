@@ -22,7 +22,8 @@ from lightning.pytorch.utilities import rank_zero_only
 from seg_core.model.folder import INFO_FILE, WEIGHTS_FILE
 from seg_core.networks.sanet_large import SANetLarge
 from seg_core.support.errors import SegError
-from seg_core.support.files import exclusive_use, is_hidden, naming_errors
+from seg_core.support.files import is_hidden, naming_errors
+from seg_core.support.folder_lock import exclusive_use
 from seg_core.training.checkpoints import CHECKPOINT_FILE, AtomicCheckpoints, check_same_recipe
 from seg_core.training.hardware import precision_of, uses_gpu
 from seg_core.training.labelling.store import LABELLED_FOLDER

@@ -33,8 +33,8 @@ from seg_core.networks.blocks import Outputs, resize_like
 from seg_core.networks.sanet_large import SANetLarge
 from seg_core.networks.users import UsersNetwork
 from seg_core.networks.weights import save_weights
+from seg_core.support.atomic import write_atomically
 from seg_core.support.errors import SegError
-from seg_core.support.files import write_atomically
 from seg_core.training.class_overlap import start_new_classes
 from seg_core.training.crops import Crops
 from seg_core.training.feature_cache import FEATURES_FOLDER, cached_features

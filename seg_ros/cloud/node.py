@@ -19,13 +19,13 @@ from seg_ros.cloud.pairing import Pairing
 from seg_ros.cloud.point_cloud import read_xyz, with_labels
 from seg_ros.cloud.scan import Scan
 from seg_ros.cloud.settings import SETTINGS
-from seg_ros.support.backlog import Backlog
-from seg_ros.support.camera_frame import CameraFrame
-from seg_ros.support.health import ERROR, SILENT_AFTER_SECONDS, WARN, Problem, values_of
-from seg_ros.support.mask_node import MaskInput, MaskNode
-from seg_ros.support.process import Process
-from seg_ros.support.subscription import FollowingSubscription
-from seg_ros.support.transforms import Transforms
+from seg_ros.diagnostics.health import ERROR, SILENT_AFTER_SECONDS, WARN, Problem, values_of
+from seg_ros.masks.backlog import Backlog
+from seg_ros.masks.camera_frame import CameraFrame
+from seg_ros.masks.node import MaskInput, MaskNode
+from seg_ros.masks.transforms import Transforms
+from seg_ros.middleware.subscription import FollowingSubscription
+from seg_ros.process.main import Process
 
 OBJECT_MESSAGES = ("vision_msgs", "visualization_msgs")
 NO_POINT_LABELLED = "no point gets a label: the mask has none, or no point is in view; check the camera's frame in TF"

@@ -13,9 +13,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 from seg_core.geometry.class_roles import MOVING, OBSTACLES, ids_if_there
 from seg_core.geometry.poses import quaternion_of, turn_about
 from seg_ros.cloud.scan import Scan
-from seg_ros.support.health import WARN, Problem
-from seg_ros.support.mask_node import MaskNode
-from seg_ros.support.stamps import seconds_of
+from seg_ros.diagnostics.health import WARN, Problem
+from seg_ros.masks.node import MaskNode
+from seg_ros.messages.stamps import seconds_of
 
 if TYPE_CHECKING:
     from seg_core.geometry.tracking import Tracker

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
-from seg_ros.support.stamps import jumped_back, seconds_of
+from seg_ros.messages.stamps import jumped_back, seconds_of
 
 QUEUE = 15
 PATIENCE_SECONDS = 2.0

@@ -1,7 +1,7 @@
 """cloud_node's parameters, apart from the node so that the launch files can read them where tf2 is missing."""
 
-from seg_ros.support.mask_node import MASK_SETTINGS
-from seg_ros.support.parameters import Setting
+from seg_ros.masks.node import MASK_SETTINGS
+from seg_ros.process.parameters import Setting
 
 SETTINGS = {
     "fixed_frame": Setting("", "A frame such as odom, to correct for motion between the two stamps.", changes="live"),

@@ -23,8 +23,8 @@ from seg_core.model.drawn_street import draw_street
 from seg_core.support.errors import SegError
 from seg_core.support.files import refuse_overwrite
 from seg_ros.demo.local_run import keep_to_loopback, ros_arguments, running
-from seg_ros.support import wire
-from seg_ros.support.process import Process
+from seg_ros.messages import cdr
+from seg_ros.process.main import Process
 
 DRAWN_SIZE, DRAWN_SECONDS = Size(640, 360), 6
 QUIET_SECONDS = 1.0
@@ -44,7 +44,7 @@ class Viewer:
 
     def _on_overlay(self, message: bytes) -> None:
         self.arrivals.append(time.monotonic())
-        self._video.write(wire.read_image(message)[1])
+        self._video.write(cdr.read_image(message)[1])
 
     def _on_latency(self, message: Float32) -> None:
         self.latencies.append(message.data)

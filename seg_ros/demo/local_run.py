@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from seg_ros.support.dds_profile import USER_VARIABLES, use_large_frame_profile
+from seg_ros.middleware.dds_profile import USER_VARIABLES, use_large_frame_profile
 
 # Linux leaves these domains' ports free, and few robots use them.
 SPARE_DOMAINS = range(215, 233)

@@ -17,15 +17,15 @@ from seg_core.geometry.free_space import FreeSpace
 from seg_core.geometry.ground_view import GroundView
 from seg_core.model.published import PublishedClasses
 from seg_core.support.errors import SegError
+from seg_ros.diagnostics.health import ERROR, is_silent, values_of
 from seg_ros.grid.freshness import FROZEN, Freshness
 from seg_ros.grid.mapping import Mapping
 from seg_ros.grid.messages import Foot, scan_message, view_message
 from seg_ros.grid.mounting import Mounting
-from seg_ros.support.backlog import Backlog
-from seg_ros.support.events import PublisherEventCallbacks
-from seg_ros.support.health import ERROR, is_silent, values_of
-from seg_ros.support.mask_node import Mask, MaskInput, MaskNode
-from seg_ros.support.parameters import Parameters
+from seg_ros.masks.backlog import Backlog
+from seg_ros.masks.node import Mask, MaskInput, MaskNode
+from seg_ros.middleware.events import PublisherEventCallbacks
+from seg_ros.process.parameters import Parameters
 
 # Rounding noise in TF must not cost new tables.
 POSE_DECIMALS = 6

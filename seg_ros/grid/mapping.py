@@ -19,17 +19,17 @@ from seg_core.geometry.ground_view import GroundView
 from seg_core.geometry.map_legend import Legend, Lookup
 from seg_core.geometry.odometry import JumpDetector, Pose
 from seg_core.model.published import PublishedClasses
+from seg_ros.diagnostics.health import ERROR, LOG_EVERY_SECONDS, WARN, Problem
 from seg_ros.grid.messages import Foot, grid_message
-from seg_ros.support import wire
-from seg_ros.support.backlog import NotYet
-from seg_ros.support.health import ERROR, LOG_EVERY_SECONDS, WARN, Problem
-from seg_ros.support.label_info import LATCHED
-from seg_ros.support.mask_node import Mask, MaskNode
-from seg_ros.support.stamps import jumped_back, nanoseconds_of, seconds_of
-from seg_ros.support.subscription import steady_timer
+from seg_ros.masks.backlog import NotYet
+from seg_ros.masks.label_info import LATCHED
+from seg_ros.masks.node import Mask, MaskNode
+from seg_ros.messages import cdr
+from seg_ros.messages.stamps import jumped_back, nanoseconds_of, seconds_of
+from seg_ros.middleware.subscription import steady_timer
 
 if TYPE_CHECKING:
-    from seg_ros.support.transforms import Transforms
+    from seg_ros.masks.transforms import Transforms
 
 MOVING_MEMORY_SHARE = 0.2
 # A camera is lost after this long without a usable mask, or after so many of its own periods if that is longer.
@@ -178,5 +178,5 @@ class Mapping:
         header = Header(stamp=newest.header.stamp, frame_id=self._frame)
         self._maps.publish(grid_message(header, ground_map.costs(), self._extent[1], Point(x=x, y=y, z=self._ground_z)))
         if self._pictures.get_subscription_count():
-            picture_header = wire.Header(nanoseconds_of(newest), self._frame.encode())
-            self._pictures.publish(wire.write_image(picture_header, ground_map.picture()))
+            picture_header = cdr.Header(nanoseconds_of(newest), self._frame.encode())
+            self._pictures.publish(cdr.write_image(picture_header, ground_map.picture()))

@@ -10,9 +10,9 @@ import numpy as np
 from seg_core.geometry.camera_model import CameraModel
 from seg_core.geometry.ground_view import GroundView
 from seg_core.geometry.poses import ground_to_camera
+from seg_ros.diagnostics.health import Problem
 from seg_ros.grid.messages import Foot
-from seg_ros.support.health import Problem
-from seg_ros.support.mask_node import Mask
+from seg_ros.masks.node import Mask
 
 
 class Mounting(Protocol):

@@ -16,13 +16,13 @@ from seg_ros.grid.camera import GridCamera, free_ids
 from seg_ros.grid.mapping import Mapping
 from seg_ros.grid.mounting import MeasuredMounting, Mounting
 from seg_ros.grid.settings import PER_CAMERA, SETTINGS
-from seg_ros.support.camera_names import camera_names, prefix_of
-from seg_ros.support.mask_node import MaskNode
-from seg_ros.support.process import Process
+from seg_ros.masks.node import MaskNode
+from seg_ros.process.camera_names import camera_names, prefix_of
+from seg_ros.process.main import Process
 
 if TYPE_CHECKING:
     from seg_ros.grid.tf_mounting import ScanFrames
-    from seg_ros.support.transforms import Transforms
+    from seg_ros.masks.transforms import Transforms
 
 
 class GridNode(MaskNode):
@@ -83,7 +83,7 @@ class GridNode(MaskNode):
     def _tf(self, otherwise: str) -> Transforms:
         if not importlib.util.find_spec("tf2_ros"):
             raise SegError(f"tf2_ros is not installed, so {otherwise}, or apt install ros-$ROS_DISTRO-tf2-ros-py")
-        from seg_ros.support.transforms import Transforms
+        from seg_ros.masks.transforms import Transforms
 
         self._transforms = self._transforms or Transforms(self)
         return self._transforms

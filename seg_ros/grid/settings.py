@@ -1,8 +1,8 @@
 """grid_node's parameters."""
 
-from seg_ros.support.launch_arguments import CAMERA_SETTINGS
-from seg_ros.support.mask_node import MASK_SETTINGS
-from seg_ros.support.parameters import Setting
+from seg_ros.launching.arguments import CAMERA_SETTINGS
+from seg_ros.masks.node import MASK_SETTINGS
+from seg_ros.process.parameters import Setting
 
 SETTINGS = {
     "cameras": Setting([""], "Names of several cameras; empty for one on `labels`."),

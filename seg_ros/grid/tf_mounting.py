@@ -10,13 +10,13 @@ from tf2_msgs.msg import TFMessage
 
 from seg_core.geometry.camera_model import CameraModel
 from seg_core.geometry.ground_view import GroundView
+from seg_ros.diagnostics.health import Problem
 from seg_ros.grid.messages import Foot
-from seg_ros.support.backlog import NotYet
-from seg_ros.support.camera_frame import CameraFrame
-from seg_ros.support.health import Problem
-from seg_ros.support.label_info import LATCHED
-from seg_ros.support.mask_node import Mask, MaskNode
-from seg_ros.support.transforms import BASE_FRAMES, Transforms
+from seg_ros.masks.backlog import NotYet
+from seg_ros.masks.camera_frame import CameraFrame
+from seg_ros.masks.label_info import LATCHED
+from seg_ros.masks.node import Mask, MaskNode
+from seg_ros.masks.transforms import BASE_FRAMES, Transforms
 
 
 class ScanFrames:

@@ -19,13 +19,13 @@ from seg_core.media.opening import open_source
 from seg_core.media.sizes import Size, size_of
 from seg_core.media.source import DamageError, Frame
 from seg_core.support.errors import SegError
+from seg_ros.launching.recorded_cameras import recorded_topic_of
+from seg_ros.messages import cdr
+from seg_ros.process.camera_names import prefix_of
+from seg_ros.process.parameters import Parameters
 from seg_ros.replay.calibration_file import read_camera_info
 from seg_ros.replay.companions import Event
 from seg_ros.replay.topics import SENSOR_DEPTH, CompanionTopics
-from seg_ros.support import wire
-from seg_ros.support.camera_names import prefix_of
-from seg_ros.support.parameters import Parameters
-from seg_ros.support.recorded_cameras import recorded_topic_of
 
 
 class ReplayCamera:
@@ -76,7 +76,7 @@ class ReplayCamera:
             self._info.header.frame_id = frame_id
             self._info.header.stamp.sec, self._info.header.stamp.nanosec = divmod(stamp_ns, 10**9)
             self._infos.publish(self._info)
-        self.images.publish(wire.write_image(wire.Header(stamp_ns, frame_id.encode()), rgb))
+        self.images.publish(cdr.write_image(cdr.Header(stamp_ns, frame_id.encode()), rgb))
 
     def wait_until_delivered(self) -> None:
         for publisher in (self.images, *self.companions.publishers.values()):

@@ -14,13 +14,13 @@ from rclpy.node import Node
 from seg_core.media.source import Frame
 from seg_core.media.timing import CameraClock
 from seg_core.support.errors import SegError, describe
+from seg_ros.diagnostics.health import SparingLog
+from seg_ros.launching.arguments import CAMERA_SETTINGS
+from seg_ros.process.camera_names import camera_names
+from seg_ros.process.main import Process
+from seg_ros.process.parameters import Parameters, Setting
 from seg_ros.replay.camera import ReplayCamera
 from seg_ros.replay.companions import Beat, Beats, NewStamps
-from seg_ros.support.camera_names import camera_names
-from seg_ros.support.health import SparingLog
-from seg_ros.support.launch_arguments import CAMERA_SETTINGS
-from seg_ros.support.parameters import Parameters, Setting
-from seg_ros.support.process import Process
 
 SETTINGS = {
     "source": Setting("", "An image, a folder of images, a video or a bag."),

@@ -16,21 +16,21 @@ from seg_core.media.sizes import Size, size_of
 from seg_core.runtime.request import Result
 from seg_core.runtime.stream import QueuedFrame, Stream
 from seg_core.support.errors import SegError
+from seg_ros.diagnostics.health import ERROR, OK, Problem, Reporter, is_silent, problems_in, values_of
+from seg_ros.diagnostics.statistics import StampAge, Statistics
+from seg_ros.messages import cdr
+from seg_ros.middleware.subscription import DEPTH, FollowingSubscription, is_published_as
+from seg_ros.process.camera_names import prefix_of
 from seg_ros.segmentation import transports
 from seg_ros.segmentation.intake import MOST_WAITING_PACKETS, Intake, Receipt
 from seg_ros.segmentation.outputs import Outputs, outputs_for
 from seg_ros.segmentation.sight import Sight
-from seg_ros.support import wire
-from seg_ros.support.camera_names import prefix_of
-from seg_ros.support.health import ERROR, OK, Problem, Reporter, is_silent, problems_in, values_of
-from seg_ros.support.statistics import StampAge, Statistics
-from seg_ros.support.subscription import DEPTH, FollowingSubscription, is_published_as
 
 UNKNOWN_LATENCY = "unknown: the stamps are zero, repeated or on another clock"
 
 
 class Arrival(NamedTuple):
-    header: wire.Header
+    header: cdr.Header
     picture: camera_decoder.Decoded[Receipt]
     time: float
     age_seconds: float | None

@@ -13,8 +13,8 @@ from seg_core.runtime.masks.groups import camera_classes
 from seg_core.runtime.segmenter import LARGEST_BATCH, Segmenter
 from seg_core.runtime.stream import Stream
 from seg_core.support.errors import SegError, describe
+from seg_ros.process.parameters import Parameters
 from seg_ros.segmentation.settings import STREAM_SETTINGS
-from seg_ros.support.parameters import Parameters
 
 
 class Loaded(NamedTuple):

@@ -11,16 +11,16 @@ from seg_core.model.folder import BUNDLED_MODEL
 from seg_core.model.published import published_classes
 from seg_core.runtime.segmenter import Segmenter
 from seg_core.support.errors import SegError, describe
+from seg_ros.diagnostics.health import ERROR, WARN, Problem, Reporter
+from seg_ros.masks.label_info import HAS_VISION_MSGS, NO_LABEL_INFO, publish_label_info
+from seg_ros.middleware.subscription import steady_timer
+from seg_ros.process.camera_names import camera_names
+from seg_ros.process.main import Process
+from seg_ros.process.parameters import Parameters
 from seg_ros.segmentation.camera import Camera
 from seg_ros.segmentation.loading import Loaded, Loader, ModelChange
 from seg_ros.segmentation.settings import CAMERA_SETTINGS, SETTINGS
 from seg_ros.segmentation.worker import Worker
-from seg_ros.support.camera_names import camera_names
-from seg_ros.support.health import ERROR, WARN, Problem, Reporter
-from seg_ros.support.label_info import HAS_VISION_MSGS, NO_LABEL_INFO, publish_label_info
-from seg_ros.support.parameters import Parameters
-from seg_ros.support.process import Process
-from seg_ros.support.subscription import steady_timer
 
 FOLLOW_CHANGE_SECONDS = 0.05
 LARGE_IS_BETTER = "this GPU can run the more accurate model: make it with `seg get large`, and set model:=large"

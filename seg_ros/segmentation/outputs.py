@@ -14,9 +14,9 @@ from std_msgs.msg import Float32
 from seg_core.media.images import encode_image
 from seg_core.runtime.request import OUTPUTS, Result
 from seg_core.runtime.stream import Stream
-from seg_ros.support import wire
-from seg_ros.support.events import PublisherEventCallbacks
-from seg_ros.support.mask_notices import MaskNotices
+from seg_ros.masks.notices import MaskNotices
+from seg_ros.messages import cdr
+from seg_ros.middleware.events import PublisherEventCallbacks
 
 JPEG_OVERLAY = "overlay/compressed"
 GROUPS = "groups/"
@@ -59,14 +59,14 @@ class Outputs:
     def wanted_topics(self) -> list[str]:
         return [topic for topic, publisher in self._images.items() if publisher.get_subscription_count()]
 
-    def publish_images(self, topics: Iterable[str], header: wire.Header, result: Result) -> None:
+    def publish_images(self, topics: Iterable[str], header: cdr.Header, result: Result) -> None:
         for topic in topics:
             if topic == JPEG_OVERLAY:
-                message = wire.write_jpeg(header, encode_image(result.overlay, ".jpg"))
+                message = cdr.write_jpeg(header, encode_image(result.overlay, ".jpg"))
             elif topic.startswith(GROUPS):
-                message = wire.write_image(header, result.mask(topic.removeprefix(GROUPS)))
+                message = cdr.write_image(header, result.mask(topic.removeprefix(GROUPS)))
             else:
-                message = wire.write_image(header, result.images[topic])
+                message = cdr.write_image(header, result.images[topic])
             self._images[topic].publish(message)
 
     def publish_figure(self, figure: str, value: float) -> None:
@@ -76,7 +76,7 @@ class Outputs:
     def wants_timing(self) -> bool:
         return bool(self._timing.get_subscription_count())
 
-    def publish_timing(self, header: wire.Header, status: DiagnosticStatus) -> None:
+    def publish_timing(self, header: cdr.Header, status: DiagnosticStatus) -> None:
         message = DiagnosticArray(status=[status])
         message.header.stamp.sec, message.header.stamp.nanosec = divmod(header.stamp_ns, 10**9)
         message.header.frame_id = header.frame_id.decode(errors="replace")

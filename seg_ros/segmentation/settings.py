@@ -8,8 +8,8 @@ from typing import Any
 from seg_core.model.folder import PRECISIONS
 from seg_core.runtime.backends.registry import BACKENDS
 from seg_core.runtime.camera_settings import CameraSettings
+from seg_ros.process.parameters import Setting
 from seg_ros.segmentation import transports
-from seg_ros.support.parameters import Setting
 
 # ROS has no None and no empty list.
 EMPTY: dict[Any, Any] = {None: "", (): [""]}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 
 from seg_core.runtime.request import Result
-from seg_ros.support.health import ERROR, WARN, Problem
+from seg_ros.diagnostics.health import ERROR, WARN, Problem
 
 # Longer than the time between two reports, so that a single blind frame reaches one.
 BLIND_REMEMBERED_SECONDS = 1.5

@@ -11,10 +11,10 @@ from time import monotonic
 from seg_core.runtime.stream import FrameInFlight, submit_together
 from seg_core.support.errors import SegError
 from seg_core.support.tuning import return_free_memory
+from seg_ros.process.main import Process
+from seg_ros.process.parameters import Parameters
 from seg_ros.segmentation.camera import Arrival, Camera, DecodedFrame
 from seg_ros.segmentation.scheduler import NewestFrames
-from seg_ros.support.parameters import Parameters
-from seg_ros.support.process import Process
 
 
 class Worker:

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from seg_ros.support.dds_profile import use_large_frame_profile
+from seg_ros.middleware.dds_profile import use_large_frame_profile
 
 pytest.importorskip("rclpy")
 DOMAINS = itertools.cycle([1 + (os.getpid() + offset) % 100 for offset in range(100)])

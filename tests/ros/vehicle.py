@@ -13,8 +13,8 @@ from seg_core.geometry.camera_model import CameraModel
 from seg_core.geometry.odometry import Pose
 from seg_core.geometry.poses import quaternion_of, turn_about
 from seg_core.media.sizes import Size
-from seg_ros.support.camera_names import prefix_of
-from seg_ros.support.mask_notices import MaskNotices
+from seg_ros.masks.notices import MaskNotices
+from seg_ros.process.camera_names import prefix_of
 from streets import CLASSES, ID, open_road
 
 tf2_ros = pytest.importorskip("tf2_ros", reason="tf2 comes only with a ROS distribution")

@@ -15,8 +15,8 @@ import torch
 from seg_core.media.images import encode_image, resize
 from seg_core.media.sizes import Size, size_of
 from seg_core.model.normalisation import Normalisation
+from seg_core.support.atomic import write_atomically
 from seg_core.support.errors import SegError, first_line
-from seg_core.support.files import write_atomically
 from seg_core.training.hardware import inference_device
 from seg_core.training.labelling.coco_boxes import Box
 from seg_core.training.recipe import Machine

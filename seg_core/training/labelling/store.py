@@ -13,7 +13,7 @@ from seg_core.datasets.layouts import own_folder
 from seg_core.media.images import encode_image, read_rgb
 from seg_core.model.folder import Model
 from seg_core.runtime.masks.drawing import overlay_of
-from seg_core.support.files import write_atomically
+from seg_core.support.atomic import write_atomically
 from seg_core.training.sources import Example, TrainingFrames
 from seg_core.training.targets import CODE, ClassSet, Codes
 

@@ -11,8 +11,8 @@ from seg_core.model.folder import ModelInfo
 from seg_core.networks.encoders import timm_model
 from seg_core.networks.sanet_large import SANetLarge, SANetLargeOptions
 from seg_core.networks.weights import read_weights, stored_tensors
+from seg_core.support.atomic import write_atomically
 from seg_core.support.errors import SegError
-from seg_core.support.files import write_atomically
 from seg_core.support.settings import parse_yaml, validate
 
 FROZEN = "frozen."
