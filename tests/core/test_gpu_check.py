@@ -12,7 +12,7 @@ ABSENT = ("openvino", "tensorrt", "tensorrt_rtx", "nncf", "av", "mcap", "rosbags
 SCRIPT = f"""
 import sys
 sys.modules.update(dict.fromkeys({ABSENT}))
-sys.path.append("tests/kit")
+sys.path += ["tests", "tests/kit"]
 import conftest, benchmarks.networks, gpu.test_gpu, simulated_gpu
 from seg_core.cli import main
 simulated_gpu.simulate_gpu(setattr, compile_kernels=False)
