@@ -1,13 +1,11 @@
-"""Cameras' messages in their serialised (CDR) form, from a bag or from DDS.
-
-Working on the bytes lets a dropped frame cost nothing, and spares the others two copies.
-"""
+"""Reading cameras' messages in their serialised (CDR) form, from a bag or from DDS, without copying the pixels."""
 
 from __future__ import annotations
 
 import re
 import struct
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +13,25 @@ from seg_core.media.bit_depth import BitDepth
 from seg_core.media.encodings import decode_raw
 from seg_core.support.errors import SegError
 
+HEADER = "std_msgs/msg/Header"
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 COMPRESSED_VIDEO = "foxglove_msgs/msg/CompressedVideo"
 FFMPEG_PACKET = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
 CAMERA_KINDS = (IMAGE, COMPRESSED_IMAGE, COMPRESSED_VIDEO, FFMPEG_PACKET)
 LITTLE_ENDIAN_CDR = b"\x00\x01\x00\x00"
+LATEST_STAMP_NS = 2**31 * 10**9 - 1
+
+DEFINITIONS = {
+    # A string is serialised as its bytes and a NUL. Read as such, a frame_id need not be valid UTF-8.
+    HEADER: "builtin_interfaces/Time stamp, uint8[] frame_id",
+    IMAGE: "std_msgs/Header header, uint32 height, uint32 width, string encoding, uint8 is_bigendian, uint32 step, "
+    "uint8[] data",
+    COMPRESSED_IMAGE: "std_msgs/Header header, string format, uint8[] data",
+    COMPRESSED_VIDEO: "builtin_interfaces/Time timestamp, string frame_id, uint8[] data, string format",
+    FFMPEG_PACKET: "std_msgs/Header header, int32 width, int32 height, string encoding, uint64 pts, uint8 flags, "
+    "bool is_bigendian, uint8[] data",
+}
 
 
 class Header(NamedTuple):
@@ -28,76 +39,64 @@ class Header(NamedTuple):
     frame_id: bytes
 
 
+def to_nanoseconds(stamp: Any) -> int:
+    """Of a builtin_interfaces/Time. A corrupt one is capped, so that it can be written as a Time again."""
+    return min(stamp.sec * 10**9 + stamp.nanosec, LATEST_STAMP_NS)
+
+
 def byte_order(message: bytes) -> str:
+    """As the struct module writes it."""
     return "<" if message[1:2] == b"\x01" else ">"
 
 
-class _Fields:
-    def __init__(self, message: bytes) -> None:
-        self._body = memoryview(message)[len(LITTLE_ENDIAN_CDR) :]
-        self._order = byte_order(message)
-        self._place = 0
+@cache
+def _type_store() -> Any:
+    """Only the cameras' types, since a whole distribution's take three times as long to load."""
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-    def _take(self, count: int) -> memoryview:
-        self._place += count
-        if self._place > len(self._body):
-            raise SegError("the message is cut short")
-        return self._body[self._place - count : self._place]
+    store = get_typestore(Stores.EMPTY)
+    for kind, fields in DEFINITIONS.items():
+        store.register(get_types_from_msg(fields.replace(", ", "\n"), kind))
+    return store
 
-    def number(self, code: str = "I") -> int:
-        size = struct.calcsize(code)
-        self._place += -self._place % size
-        return struct.unpack(self._order + code, self._take(size))[0]
 
-    def sequence(self) -> memoryview:
-        return self._take(self.number())
+def _deserialise(message: bytes, kind: str) -> Any:
+    """Unlike the store's deserialize_cdr, it allows bytes after the last field: padding, or the rest of a message."""
+    from rosbags.serde import SerdeError
 
-    def text(self) -> str:
-        return bytes(self.sequence()[:-1]).decode(errors="replace")
-
-    def header(self) -> Header:
-        return Header(self.number("i") * 10**9 + self.number(), bytes(self.sequence()[:-1]))
+    store = _type_store()
+    definition = store.get_msgdef(kind)
+    read = definition.deserialize_cdr_le if byte_order(message) == "<" else definition.deserialize_cdr_be
+    try:
+        return read(memoryview(message)[len(LITTLE_ENDIAN_CDR) :], 0, definition.cls, store)[0]
+    except (SerdeError, struct.error, ValueError):
+        raise SegError("the message is cut short or corrupt") from None
 
 
 def read_header(message: bytes) -> Header:
-    """Empty for a message too broken to have one, which reading its image will report."""
+    """The header that a message starts with. It is empty if it is damaged; reading the image then raises."""
     try:
-        return _Fields(message).header()
+        header = _deserialise(message, HEADER)
     except SegError:
         return Header(0, b"")
+    return Header(to_nanoseconds(header.stamp), header.frame_id.tobytes()[:-1])
 
 
 def read_pixels(message: bytes, depth: BitDepth | None = None) -> np.ndarray:
     """An Image as RGB."""
-    fields = _Fields(message)
-    fields.header()
-    height = fields.number()
-    width = fields.number()
-    encoding = fields.text()
-    is_bigendian = bool(fields.number("B"))
-    step = fields.number()
-    return decode_raw(encoding, width, height, step, is_bigendian, fields.sequence(), depth)
-
-
-def video_codec(format_text: str) -> str | None:
-    """FFmpeg's name of the decoder, for such as "h264", "H.265", "libx264" or "hevc_nvenc;nv12;bgr8"."""
-    if re.search(r"[hx]\.?264|\bavc", format_text, re.IGNORECASE):
-        return "h264"
-    return "hevc" if re.search(r"[hx]\.?265|hevc", format_text, re.IGNORECASE) else None
+    image = _deserialise(message, IMAGE)
+    is_bigendian = bool(image.is_bigendian)
+    return decode_raw(image.encoding, image.width, image.height, image.step, is_bigendian, image.data.data, depth)
 
 
 def read_packed(kind: str, message: bytes) -> tuple[str, memoryview]:
-    """The format and the data of any other camera message."""
-    fields = _Fields(message)
-    fields.header()
-    if kind == COMPRESSED_VIDEO:
-        data = fields.sequence()
-        return fields.text(), data
-    if kind == FFMPEG_PACKET:
-        for code in "ii":  # Width and height, which the stream also tells.
-            fields.number(code)
-        encoding = fields.text()
-        for code in "QBB":  # pts, flags and is_bigendian.
-            fields.number(code)
-        return encoding, fields.sequence()
-    return fields.text(), fields.sequence()
+    """The format and the data of a compressed image or a video packet."""
+    packet = _deserialise(message, kind)
+    return packet.encoding if kind == FFMPEG_PACKET else packet.format, packet.data.data
+
+
+def video_codec(format_text: str) -> str | None:
+    """FFmpeg's name of the decoder for a format such as "h264", "H.265", "libx264" or "hevc_nvenc;nv12;bgr8"."""
+    if re.search(r"[hx]\.?264|\bavc", format_text, re.IGNORECASE):
+        return "h264"
+    return "hevc" if re.search(r"[hx]\.?265|hevc", format_text, re.IGNORECASE) else None

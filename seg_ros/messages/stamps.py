@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from seg_core.media.messages import to_nanoseconds
+
 JUMP_BACK_SECONDS = 0.5
 
 
@@ -12,9 +14,9 @@ def seconds_of(message: Any) -> float:
 
 
 def nanoseconds_of(message: Any) -> int:
-    return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+    return to_nanoseconds(message.header.stamp)
 
 
 def jumped_back(earlier: Any, later: Any) -> bool:
-    """Whether time started afresh between two messages of a topic, as it does when a bag loops."""
+    """Whether time restarted between two messages of a topic, as it does when a bag loops."""
     return earlier is not None and seconds_of(later) < seconds_of(earlier) - JUMP_BACK_SECONDS
