@@ -1,4 +1,4 @@
-"""Weights that an ONNX file keeps in files beside it. ONNX's own loader refuses links, of which caches are made."""
+"""Loads an ONNX file's external weights. ONNX's own loader refuses links, which Hugging Face's cache uses."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from google.protobuf.message import Message
 
 from seg_core.support.errors import SegError
 
-# A model folder's graph is one protobuf message.
-MOST_MODEL_BYTES = 2 * 10**9
+# A model folder stores the graph and its weights as one protobuf message, which cannot be larger.
+MAX_MODEL_BYTES = 2 * 10**9
 
 
 def check_model_size(path: Path, size: int) -> None:
-    if size > MOST_MODEL_BYTES:
-        raise SegError(f"{path} is over the limit of {MOST_MODEL_BYTES // 10**9} GB, with its weights")
+    if size > MAX_MODEL_BYTES:
+        raise SegError(f"{path} is over the limit of {MAX_MODEL_BYTES // 10**9} GB, with its weights")
 
 
 def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
@@ -30,16 +30,16 @@ def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
                 yield from _tensors(part)
 
 
-def _stretch(path: Path, tensor: onnx.TensorProto) -> tuple[Path, int, int]:
+def _byte_range(path: Path, tensor: onnx.TensorProto) -> tuple[Path, int, int]:
     """The file, offset and length of a tensor's bytes."""
     stated = {entry.key: entry.value for entry in tensor.external_data}
     location = stated.get("location", "")
     file = path.parent / location
     if not file.is_file():
         raise SegError(f"{path} keeps weights in {location!r}, which is missing; put that file beside it")
-    # A stranger's model must not pull in the user's other files. A cache keeps its links and their targets together.
-    home = os.path.commonpath([path.parent.resolve(), path.resolve().parent])
-    if Path(location).is_absolute() or ".." in Path(location).parts or not file.resolve().is_relative_to(home):
+    # A model must not read the user's other files. If it is a link into a cache, its weights may be in that cache too.
+    allowed = os.path.commonpath([path.parent.resolve(), path.resolve().parent])
+    if Path(location).is_absolute() or ".." in Path(location).parts or not file.resolve().is_relative_to(allowed):
         raise SegError(f"{path} keeps weights in {location!r}, which leads outside its folder; copy them beside it")
     numbers = [stated.get(key) or "0" for key in ("offset", "length")]
     size = file.stat().st_size
@@ -51,9 +51,9 @@ def _stretch(path: Path, tensor: onnx.TensorProto) -> tuple[Path, int, int]:
 
 def load_external_data(model: onnx.ModelProto, path: Path) -> None:
     tensors = [tensor for tensor in _tensors(model) if tensor.data_location == onnx.TensorProto.EXTERNAL]
-    stretches = [_stretch(path, tensor) for tensor in tensors]
-    check_model_size(path, path.stat().st_size + sum(length for _, _, length in stretches))
-    for tensor, (file, offset, length) in zip(tensors, stretches, strict=True):
+    ranges = [_byte_range(path, tensor) for tensor in tensors]
+    check_model_size(path, path.stat().st_size + sum(length for _, _, length in ranges))
+    for tensor, (file, offset, length) in zip(tensors, ranges, strict=True):
         with file.open("rb") as data:
             data.seek(offset)
             tensor.raw_data = data.read(length)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,13 @@ from seg_core.importing.external_data import check_model_size, load_external_dat
 from seg_core.runtime.graph.onnx_edits import parse_onnx
 from seg_core.support.errors import SegError, first_line
 
-LEAST_OPSET = 13
-LEAST_IR_VERSION = 7
+MIN_OPSET = 13
+MIN_IR_VERSION = 7
 OUR_PREFIX = "seg_ros/"
 ONLY_FATAL_MESSAGES = 4
 
-# An operator, its inputs after the first, and its attributes.
-Step = tuple[str, list[str], dict[str, Any]]
+# An operator's type, its inputs after the first, and its attributes.
+Operator = tuple[str, list[str], dict[str, Any]]
 
 
 def _load(path: Path) -> onnx.ModelProto:
@@ -29,11 +29,12 @@ def _load(path: Path) -> onnx.ModelProto:
     model = parse_onnx(path.read_bytes(), path)
     load_external_data(model, path)
     try:
-        if max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")) < LEAST_OPSET:
-            model = version_converter.convert_version(model, LEAST_OPSET)
+        opset = max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
+        if opset < MIN_OPSET:
+            model = version_converter.convert_version(model, MIN_OPSET)
     except (onnx.checker.ValidationError, RuntimeError, ValueError) as error:
         raise SegError(f"{path}: {first_line(error)}") from None
-    model.ir_version = max(model.ir_version, LEAST_IR_VERSION)
+    model.ir_version = max(model.ir_version, MIN_IR_VERSION)
     return model
 
 
@@ -50,14 +51,14 @@ class GraphEditor:
         self.path = path
         self.model = _load(path)
         self.graph = self.model.graph
-        # Shapes that were noted while exporting would hold the graph to that one size.
+        # The shapes that the exporter recorded would tie the graph to one input size.
         del self.graph.value_info[:]
         self._names = {name for node in self.graph.node for name in (*node.input, *node.output)}
         self._producers = {output: node for node in self.graph.node for output in node.output}
         self.image = self._new_name()
 
     def producer(self, tensor: str) -> onnx.NodeProto | None:
-        """Among the file's own operators."""
+        """The node that computes the tensor. Nodes that we added are not found."""
         return self._producers.get(tensor)
 
     def constant(self, value: np.ndarray | np.generic) -> str:
@@ -65,10 +66,17 @@ class GraphEditor:
         self.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
-    def prepend(self, steps: Sequence[Step], old_input: str, other_inputs: Sequence[onnx.NodeProto] = ()) -> None:
-        """The graph then takes one float NCHW image, which the steps turn into what it took before.
+    def scalar(self, value: float) -> str:
+        return self.constant(np.float32(value))
 
-        The nodes in `other_inputs` compute what else it took.
+    def integers(self, values: Iterable[int]) -> str:
+        """A constant of axes, indices or a shape."""
+        return self.constant(np.array(list(values), np.int64))
+
+    def prepend(self, steps: Sequence[Operator], old_input: str, other_inputs: Sequence[onnx.NodeProto] = ()) -> None:
+        """Gives the graph one float NCHW input, which `steps` convert to `old_input`.
+
+        The nodes in `other_inputs` compute the graph's other former inputs.
         """
         for node in reversed(other_inputs):
             self.graph.node.insert(0, node)
@@ -86,7 +94,7 @@ class GraphEditor:
         return name
 
     def end_at(self, tensor: str) -> None:
-        """Makes it the only output, and drops all that it does not need."""
+        """Makes the tensor the only output, and removes the nodes and weights that it does not need."""
         del self.graph.output[:]
         self.graph.output.append(helper.make_tensor_value_info(tensor, TensorProto.FLOAT, [None] * 4))
         needed = {tensor}
@@ -107,7 +115,7 @@ class GraphEditor:
         copy.graph.output.extend(onnx.ValueInfoProto(name=name) for name in tensors)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = ONLY_FATAL_MESSAGES
-        # The graph as it is written: fused INT8 operators round differently on each processor.
+        # Fused INT8 operators round differently on each processor.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
             session = onnxruntime.InferenceSession(copy.SerializeToString(), options, ["CPUExecutionProvider"])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from torch import Tensor
 from seg_core.export.folder import finish_model_folder
 from seg_core.importing.sanet_names import authors_name
 from seg_core.media.sizes import Size
-from seg_core.model.class_file import load_label_set
 from seg_core.model.drawn_street import draw_street
 from seg_core.model.folder import WEIGHTS_FILE, Model, ModelInfo, classes_of
 from seg_core.model.label_sets import CAMVID, CITYSCAPES, LabelSet
@@ -52,7 +52,7 @@ def _read_tensors(path: Path) -> dict[str, Tensor]:
     return {str(key).removeprefix("module."): value for key, value in content.items() if isinstance(value, Tensor)}
 
 
-def _recognise_size(tensors: dict[str, Tensor], path: Path) -> str:
+def _recognise_variant(tensors: dict[str, Tensor], path: Path) -> str:
     blocks = len({key.split(".")[1] for key in tensors if key.startswith("layer4.")})
     for name, depth in DEPTHS.items():
         if depth.blocks[3] == blocks and "stom.0.weight" in tensors:
@@ -60,7 +60,9 @@ def _recognise_size(tensors: dict[str, Tensor], path: Path) -> str:
     raise SegError(f"{path} is not a checkpoint of SANet-S, M or L; export other networks to ONNX and import that")
 
 
-def _fill(name: str, classes: int, tensors: dict[str, Tensor], path: Path, optional: tuple[str, ...]) -> Network:
+def _load_network(
+    name: str, classes: int, tensors: dict[str, Tensor], path: Path, optional: tuple[str, ...]
+) -> Network:
     network = create_network(name, classes).eval()
     class_layers = tuple(network.class_layers())
     for key, own in network.state_dict().items():
@@ -75,8 +77,8 @@ def _fill(name: str, classes: int, tensors: dict[str, Tensor], path: Path, optio
     return network
 
 
-def _sees_camvid_classes(network: Network) -> bool:
-    """Their networks have 19 outputs whatever the data; those that call road and sky what CamVid does are CamVid's."""
+def _predicts_camvid_ids(network: Network) -> bool:
+    """The authors' networks have 19 outputs on any data, so we look at the ids that they give a drawn road and sky."""
     rgb, truth = draw_street(Size(480, 360))
     with torch.no_grad():
         predicted = network(torch.from_numpy(Normalisation().batch(rgb)))[0].argmax(0).numpy()
@@ -89,40 +91,51 @@ def _sees_camvid_classes(network: Network) -> bool:
 
 def _recognise_classes(name: str, tensors: dict[str, Tensor], path: Path) -> LabelSet:
     outputs = len(tensors.get("final_layer.conv2.weight", ()))
-    weighted = {len(value) for key, value in tensors.items() if "loss" in key and value.ndim == 1}
-    if 11 in (outputs, *weighted) or "camvid" in path.name.lower():
+    loss_weight_counts = {len(value) for key, value in tensors.items() if "loss" in key and value.ndim == 1}
+    if 11 in (outputs, *loss_weight_counts) or "camvid" in path.name.lower():
         return AUTHORS_CAMVID
     if outputs != len(CITYSCAPES.names):
         raise SegError(
             f"{path} has {outputs} outputs, which is neither Cityscapes nor CamVid; name them with --classes"
         )
-    return AUTHORS_CAMVID if _sees_camvid_classes(_fill(name, outputs, tensors, path, TRAINING_ONLY)) else CITYSCAPES
+    return (
+        AUTHORS_CAMVID
+        if _predicts_camvid_ids(_load_network(name, outputs, tensors, path, TRAINING_ONLY))
+        else CITYSCAPES
+    )
 
 
-def import_checkpoint(path: Path, folder: Path, classes: str | None, size: Size | None) -> Model | None:
+def import_checkpoint(
+    path: Path, folder: Path, label_set: LabelSet | None, size: Size | None, assume: Callable[[str], None]
+) -> Model | None:
     """An ImageNet checkpoint gives no model, only weights that a recipe can start from."""
     tensors = _read_tensors(path)
-    is_segmentation = any(key.startswith("model.") for key in tensors) or classes is not None
+    is_segmentation = any(key.startswith("model.") for key in tensors) or label_set is not None
     tensors = {key.removeprefix("model."): value for key, value in tensors.items()}
-    name = _recognise_size(tensors, path)
+    name = _recognise_variant(tensors, path)
     if not is_segmentation:
         encoder = {key: value for key, value in tensors.items() if not key.startswith(("final_layer.", "seghead_"))}
         optional = ("context.", "attention.", "squeeze.", "head.", *TRAINING_ONLY)
-        save_weights(_fill(name, len(CITYSCAPES.names), encoder, path, optional), folder / WEIGHTS_FILE)
+        save_weights(_load_network(name, len(CITYSCAPES.names), encoder, path, optional), folder / WEIGHTS_FILE)
         return None
-    if classes is None:
+    if label_set is None:
         label_set = _recognise_classes(name, tensors, path)
-    else:
-        label_set = AUTHORS_CAMVID if classes == "camvid" else load_label_set(classes)
+        data_set = "Cityscapes" if label_set is CITYSCAPES else "CamVid"
+        assume(f"it was trained on {data_set}; otherwise give --classes")
+    elif label_set is CAMVID:
+        label_set = AUTHORS_CAMVID
+    if size is None:
+        size = CAMVID_SIZE if label_set is AUTHORS_CAMVID else CITYSCAPES_SIZE
+        assume(f"it was trained at {size}; otherwise give --size")
     info = ModelInfo(
         network=name,
         classes=classes_of(label_set),
-        input_size=size or (CAMVID_SIZE if label_set is AUTHORS_CAMVID else CITYSCAPES_SIZE),
+        input_size=size,
         align_corners=True,
         description="Imported from a checkpoint in the SANet authors' format.",
         provenance={"imported_from": path.name},
     )
     model = Model(folder, info)
-    save_weights(_fill(name, len(label_set.names), tensors, path, TRAINING_ONLY), model.weights_path)
+    save_weights(_load_network(name, len(label_set.names), tensors, path, TRAINING_ONLY), model.weights_path)
     finish_model_folder(model)
     return model

@@ -54,7 +54,7 @@ def test_a_camvid_checkpoint_with_19_outputs_is_recognised(seg, tmp_path):
     tensors["final_layer.conv2.weight"] = torch.from_numpy(fitted.T).float()[..., None, None]
     tensors["final_layer.conv2.bias"] = torch.zeros(19)
     torch.save(prefixed(tensors), tmp_path / "best.pt")
-    seg("import", tmp_path / "best.pt", "--out", tmp_path / "model")
+    assert "Assumed: it was trained on CamVid" in seg("import", tmp_path / "best.pt", "--out", tmp_path / "model")
     model = load_model(tmp_path / "model")
     assert (tuple(model.class_names), model.info.input_size) == (AUTHORS_CAMVID.names, (960, 720))
 

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import onnx
 import onnxruntime
+import openvino
 import pytest
 from PIL import Image
 
@@ -12,7 +13,7 @@ from data_sets import CASES, masked_folder, write_text
 from helpers import onnx_model, street, stripes
 from seg_core import SegError, Segmenter
 from seg_core.cli import main
-from seg_core.importing.description import Description
+from seg_core.importing.metadata import OnnxMetadata
 from seg_core.importing.preprocessing import stated_normalisation
 from seg_core.media.images import read_rgb, write_image
 from seg_core.media.sizes import Size
@@ -25,6 +26,7 @@ IMAGENET = ("--normalise", "imagenet")
 IMAGENET_IN_BYTES = ("--mean", 123.675, 116.28, 103.53, "--std", 58.395, 57.12, 57.375)
 CONSTANTS = {
     "three": np.float32(3),
+    "white": np.float32(255),
     "half": np.float32(0.5),
     "reverse": np.array([2, 1, 0]),
     "first": np.array([0]),
@@ -48,10 +50,12 @@ TO_FLOAT = ("Cast", ["_"], {"to": onnx.TensorProto.FLOAT})
 TO_BYTES = ("Cast", ["_"], {"to": onnx.TensorProto.UINT8})
 # An operator that the import does not look behind.
 OPAQUE = ("Abs", ["_"], {})
+TO_255 = ("Mul", ["_", "white"], {})
 RED = ("Gather", ["_", "first"], {"axis": 1})
 RED_AND_GREEN = ("Gather", ["_", "first_two"], {"axis": 1})
 FIXED = {"shape": (1, 3, 64, 96)}
 BYTE_IDS = {"gives": np.uint8, "rank": 3}
+CAFFE = {"mean": "[103.53, 116.28, 123.675]", "std": "[57.375, 57.12, 58.395]"}
 ULTRALYTICS = {"task": "semantic", "imgsz": "[64, 96]", "names": "{0: 'red', 1: 'green', 2: 'blue'}", "license": "AGPL"}
 
 
@@ -107,6 +111,7 @@ FOREIGN = {
     "ids": ([ARGMAX, OPAQUE], {"gives": np.int64, "rank": 3}),
     "ids as floats": ([ARGMAX, TO_FLOAT, OPAQUE], {"rank": 3}),
     "bytes": ([TO_FLOAT], {"takes": np.uint8}, ()),
+    "signed bytes": ([TO_FLOAT], {"takes": np.int8}, ("--mean", 128, 128, 128, "--std", 1, 1, 1)),
     "bgr": ([SCALE, ("Gather", ["_", "reverse"], {"axis": 1})], {}, (*IMAGENET, "--bgr")),
 }
 
@@ -170,6 +175,50 @@ def test_one_score_for_each_class(imported, nodes, form, classes, ids):
     assert np.array_equal(imported(nodes, form, classes=classes)(stripes()[0]).labels, np.array(ids)[stripes()[1]])
 
 
+@pytest.mark.parametrize(
+    ("nodes", "form", "options"),
+    [
+        ([RED, SIGMOID, TO_255], {}, (*IMAGENET, "--scores", "0-255")),
+        ([RED, SIGMOID, TO_255, TO_BYTES, OPAQUE], {"gives": np.uint8}, (*IMAGENET, "--scores", "0-255")),
+        ([RED], {}, ("--mean", 0.5, 0.5, 0.5, "--std", 9, 9, 9, "--scores", "logits")),
+    ],
+)
+def test_the_kind_of_score_can_be_given(imported, nodes, form, options):
+    rgb, thirds = stripes()
+    assert np.array_equal(imported(nodes, form, options, classes="[other, red]")(rgb).labels, thirds == 0)
+
+
+def test_a_bgr_networks_own_mean_is_in_bgr_order(imported):
+    info = imported([SCALE], options=("--bgr",), metadata=CAFFE).model.info
+    assert (*info.mean, *info.std) == pytest.approx((0.485, 0.456, 0.406, 0.229, 0.224, 0.225))
+
+
+def test_as_many_classes_as_rows_and_columns_are_not_taken_for_rows(seg, tmp_path):
+    weights = np.eye(16, 3, dtype=np.float32)[..., None, None]
+    to_nchw = ("Transpose", ["_"], {"perm": [0, 3, 1, 2]})
+    graph = onnx_model([to_nchw, POOL, ("Conv", ["_", "w"], {}), TO_NHWC, *COPY], {"w": weights}, (1, 64, 64, 3))
+    onnx.save(graph, tmp_path / "net.onnx")
+    write_text(tmp_path / "classes.yaml", str(list("abcdefghijklmnop")))
+    seg("import", tmp_path / "net.onnx", "--classes", tmp_path / "classes.yaml", "--out", tmp_path / "m", *IMAGENET)
+    assert Segmenter(tmp_path / "m", "openvino")(stripes(64, 64)[0]).labels[32, 10::22].tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "more", "options", "remedies"),
+    [
+        ([POOL], {"form": FIXED}, IMAGENET, ["--bgr", "--align-corners", "--letterbox"]),
+        ([POOL], {"form": FIXED}, (*IMAGENET, "--bgr", "--align-corners", "--no-letterbox"), []),
+        ([POOL, ENLARGE], {"form": FIXED, "classes": None, "metadata": ULTRALYTICS}, (), []),
+        ([RED], {"classes": "[red, other]"}, (*IMAGENET, "--bgr"), ["list that class second", "--scores"]),
+        ([SCALE], {}, ("--mean", *"000", "--std", *"111", "--bgr"), ["--normalise none"]),
+        ([SCALE], {}, ("--mean", 104, 117, 123, "--std", *"111", "--bgr"), ["reverse both and give --bgr"]),
+    ],
+)
+def test_each_assumption_is_printed_with_its_remedy(seg, arguments, nodes, more, options, remedies):
+    lines = [line for line in seg(*arguments(nodes, **more), *options).splitlines() if line.startswith("Assumed: ")]
+    assert len(lines) == len(remedies) and all(map(str.endswith, lines, remedies)), lines
+
+
 def test_unclaimed_pixels_are_unlabelled_in_the_whole_frame_graph_and_wrong_in_a_score(seg, imported, tmp_path):
     model = imported([RED_AND_GREEN, SIGMOID], classes="[red, green]").model
     rgb, labels = stripes()
@@ -214,14 +263,14 @@ def test_hugging_faces_files_are_all_that_is_needed(imported, tmp_path):
 )
 def test_preprocessor_configs_as_the_hub_keeps_them(tmp_path, config, value_of_white):
     write_text(tmp_path / "preprocessor_config.json", json.dumps(config))
-    normalisation = Description(tmp_path / "onnx/model.onnx", {}).normalisation()
+    normalisation = OnnxMetadata(tmp_path / "onnx/model.onnx", {}).normalisation()
     white = normalisation and normalisation.batch(np.full((1, 1, 3), 255, np.uint8))
     assert white == pytest.approx(value_of_white)
 
 
 def test_known_classes_get_their_known_colours(tmp_path):
     names = str(dict(enumerate(CITYSCAPES.names)))
-    assert Description(tmp_path, {"names": names}).label_set().colors == CITYSCAPES.colors
+    assert OnnxMetadata(tmp_path, {"names": names}).label_set().colors == CITYSCAPES.colors
 
 
 @pytest.mark.parametrize(
@@ -265,9 +314,15 @@ def test_a_model_follows_the_cameras_shape_if_it_can(imported, nodes, options, s
         ([reshape("planes"), OPAQUE], {"classes": "[a, b]", "form": {"rank": 3}}, IMAGENET, "3 channels, but 2"),
         ([RED], {}, IMAGENET, "one score a pixel"),
         ([SCALE], {}, (*IMAGENET, "--output", "mask"), "choose from step0 (1x3x64x96)"),
-        ([("GlobalAveragePool", ["_"], {})], {}, IMAGENET, "no mask"),
+        ([("GlobalAveragePool", ["_"], {})], {}, IMAGENET, "not a mask"),
         ([SCALE], {"metadata": ULTRALYTICS | {"task": "detect"}}, (), "'detect' model"),
-        ([TO_FLOAT], {"form": {"takes": np.uint8}}, IMAGENET, "takes bytes"),
+        ([TO_FLOAT], {"form": {"takes": np.uint8}}, IMAGENET, "takes integers"),
+        ([TO_FLOAT], {"form": {"takes": np.int32}}, ("--normalise", "unit"), "takes integers"),
+        ([TO_FLOAT], {"form": {"takes": np.int8}}, ("--normalise", "none"), "for int8 --mean 128"),
+        ([SCALE], {"metadata": {"mean": "0", "std": "[1, 1, 1]"}}, (), "0..1 or in 0..255); give --normalise"),
+        ([SCALE], {"metadata": CAFFE}, (), "in BGR order; give --bgr"),
+        ([SCALE], {"classes": "[{name: a, id: 2}, b, {name: c, id: 0}]"}, IMAGENET, "another order than their ids"),
+        ([RED, SIGMOID, TO_255], {"classes": "[other, red]"}, IMAGENET, "--scores 0-255"),
         ([SCALE], {"form": {"shape": (8, 3, 64, 96)}}, IMAGENET, "a batch of one"),
     ],
 )
@@ -308,19 +363,30 @@ def test_reported_cases(seg, tmp_path, name, options):
     ("name", "cause"),
     [
         ("auxiliary_head_first", "aux (1x3x64x96), z (1x3x64x96), edge (1x1x64x96); name the one"),
-        ("yolo_instance_model", "boxes (1x37x96), which is no mask of a 96x64 image"),
+        ("yolo_instance_model", "boxes (1x37x96), which is not a mask of a 96x64 image"),
     ],
 )
 def test_reported_cases_that_are_refused(refused, tmp_path, name, cause):
     assert cause in refused(*case_arguments(name, tmp_path), *IMAGENET)
 
 
-def test_a_graph_that_openvino_may_miscompute_is_right_or_refused(capfd, tmp_path):
+def test_a_graph_is_refused_exactly_if_openvino_miscomputes_it(seg, refused, tmp_path):
+    """Whether it does depends on its release, so OpenVINO is first run on the file without our code."""
     name = "int8_concat_of_two_scales"
-    if main([*map(str, case_arguments(name, tmp_path / "model")), "--mean", *"000", "--std", *"222"]) == 0:
+    case = CASES / "onnx" / name
+    batch = np.float32(read_rgb(case / "picture.png").transpose(2, 0, 1)[None] / 510)
+    expected = np.asarray(Image.open(case / "expected_labels.png"))
+    (reference,) = onnxruntime.InferenceSession(case / "net.onnx").run(None, {"x": batch})
+    assert np.array_equal(reference[0].argmax(0), expected)
+    scores = openvino.compile_model(case / "net.onnx", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(batch)[0]
+
+    arguments = (*case_arguments(name, tmp_path / "model"), "--mean", *"000", "--std", *"222")
+    if np.array_equal(scores[0].argmax(0), expected):
+        seg(*arguments)
         assert labels_as_expected(name, tmp_path / "model")
     else:
-        assert "differently from ONNX Runtime" in capfd.readouterr().err and not (tmp_path / "model").exists()
+        assert "differently from ONNX Runtime" in refused(*arguments)
+        assert not (tmp_path / "model").exists()
 
 
 def test_an_engine_that_disagrees_with_onnx_runtime_is_refused(refused, arguments, monkeypatch):

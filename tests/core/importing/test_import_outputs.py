@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 from data_sets import CASES
 from helpers import stripes
 from seg_core import SegError, Segmenter
-from seg_core.importing.outputs import Chosen, choose_output
+from seg_core.importing.outputs import MaskOutput, choose_output
 from seg_core.media.sizes import Size
 
 RGB, THIRDS = stripes()
@@ -31,13 +31,13 @@ DETR = {"logits": (1, 100, 20), "pred_boxes": (1, 100, 4), "pred_masks": (1, 100
 @pytest.mark.parametrize(
     ("shapes", "more", "expected"),
     [
-        (QUERIES | HIDDEN, {}, Chosen("masks_queries_logits", "class_queries_logits")),
-        ({"a": (1, 100, 40, 40), "b": (1, 100, 20), "c": (1, 101, 64)}, {}, Chosen("a", "b")),
-        ({"a": (1, 19, 40, 40), "b": (1, 19, 20)}, {}, Chosen("a", "b")),
-        ({"a": (1, 5, 40, 40), "b": (1, 5, 4)}, {"classes": 3}, Chosen("a", "b")),
-        (DETR, {"wanted": "pred_masks"}, Chosen("pred_masks", "logits")),
-        ({"logits": (1, 19, 40, 40), "last_hidden_state": (1, 101, 768)}, {}, Chosen("logits")),
-        ({"logits": (1, 19, 40, 40), "last_hidden_state": (1, 100, 768)}, {}, Chosen("logits")),
+        (QUERIES | HIDDEN, {}, MaskOutput("masks_queries_logits", "class_queries_logits")),
+        ({"a": (1, 100, 40, 40), "b": (1, 100, 20), "c": (1, 101, 64)}, {}, MaskOutput("a", "b")),
+        ({"a": (1, 19, 40, 40), "b": (1, 19, 20)}, {}, MaskOutput("a", "b")),
+        ({"a": (1, 5, 40, 40), "b": (1, 5, 4)}, {"classes": 3}, MaskOutput("a", "b")),
+        (DETR, {"wanted": "pred_masks"}, MaskOutput("pred_masks", "logits")),
+        ({"logits": (1, 19, 40, 40), "last_hidden_state": (1, 101, 768)}, {}, MaskOutput("logits")),
+        ({"logits": (1, 19, 40, 40), "last_hidden_state": (1, 100, 768)}, {}, MaskOutput("logits")),
     ],
 )
 def test_the_mask_is_found_among_the_outputs(shapes, more, expected):

@@ -1,4 +1,4 @@
-"""Holding an imported model to ONNX Runtime, since OpenVINO computes some graphs wrongly."""
+"""Checks an imported model against ONNX Runtime, because OpenVINO computes some graphs wrongly."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from seg_core.model.folder import Model
 from seg_core.runtime.segmenter import Segmenter
 from seg_core.support.errors import SegError
 
-# A pixel counts as labelled alike when our class scores within this share of the usual lead in ONNX Runtime.
+# Two labels agree if ONNX Runtime's logits for them differ by at most this share of its median top-two margin.
 NEAR_TIE = 0.25
-LEAST_AGREEMENT = 0.97
-MOST_ERROR = 0.25
+MIN_AGREEMENT = 0.97
+MAX_RELATIVE_ERROR = 0.25
 
 
 def trial_frames(size: Size) -> list[np.ndarray]:
-    """A street, and patches of all colours for networks that see nothing in a drawing."""
+    """A drawn street, and random colour patches for networks that do not respond to it."""
     patches = np.random.default_rng(0).integers(256, size=(12, 12, 3), dtype=np.uint8)
     return [draw_street(size)[0], cv2.resize(patches, size, interpolation=cv2.INTER_NEAREST)]
 
@@ -45,11 +45,14 @@ def compare_with_onnx_runtime(editor: GraphEditor, model: Model, size: Size) -> 
 def _difference(found: np.ndarray, expected: np.ndarray) -> str | None:
     if found.shape != expected.shape:
         return f"scores shaped {found.shape} rather than {expected.shape}"
-    second, best = np.moveaxis(np.sort(expected, 2)[..., -2:], 2, 0)
+    ranked = np.sort(expected, 2)
+    best, second = ranked[..., -1], ranked[..., -2]
     score_of_our_class = np.take_along_axis(expected, found.argmax(2)[..., None], 2)[..., 0]
     agreement = (best - score_of_our_class <= NEAR_TIE * np.median(best - second)).mean()
-    found, expected = (scores - scores.mean(2, keepdims=True) for scores in (found, expected))
+    # Adding a constant to all of a pixel's logits changes nothing.
+    found = found - found.mean(2, keepdims=True)
+    expected = expected - expected.mean(2, keepdims=True)
     error = np.linalg.norm(found - expected) / max(float(np.linalg.norm(expected)), 1e-12)
-    if agreement >= LEAST_AGREEMENT and error <= MOST_ERROR:
+    if agreement >= MIN_AGREEMENT and error <= MAX_RELATIVE_ERROR:
         return None
     return f"{agreement:.0%} of labels agree, and scores are {error:.0%} off"

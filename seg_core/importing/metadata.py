@@ -9,7 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from seg_core.importing.preprocessing import NAMED_NORMALISATIONS, scaled_normalisation, stated_normalisation
+from seg_core.importing.preprocessing import (
+    NAMED_NORMALISATIONS,
+    scale_is_unknown,
+    scaled_normalisation,
+    stated_normalisation,
+)
 from seg_core.media.sizes import Size, stated_size
 from seg_core.model.class_file import label_set_of, names_in_order
 from seg_core.model.label_sets import BACKGROUND, LABEL_SETS, LabelSet
@@ -22,7 +27,7 @@ CONFIG_FILE = "config.json"
 
 
 @contextmanager
-def _understanding(origin: object, option: str) -> Iterator[None]:
+def _reading(origin: object, option: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Any value may stand where a number or a list should.
@@ -36,19 +41,27 @@ def _label_set(names: object, origin: Path) -> LabelSet:
     return next((known for known in LABEL_SETS.values() if known.names == label_set.names), label_set)
 
 
+def _from_properties(mean_text: str, std_text: str, bgr: bool) -> Normalisation:
+    mean, std = ast.literal_eval(mean_text), ast.literal_eval(std_text)
+    if scale_is_unknown(mean, std):
+        raise SegError("they may be for pixels in 0..1 or in 0..255")
+    stated = stated_normalisation(mean, std)
+    return Normalisation(stated.mean[::-1], stated.std[::-1]) if bgr else stated
+
+
 @dataclass(frozen=True)
-class Description:
-    """Each fact is read only when it is asked for, so that an option can stand in for a faulty one."""
+class OnnxMetadata:
+    """Values are parsed lazily, so that a command-line option can replace a faulty one."""
 
     path: Path
-    metadata: Mapping[str, str]
+    properties: Mapping[str, str]
 
     @property
     def is_ultralytics(self) -> bool:
-        return self.metadata.get("author") == "Ultralytics" or {"task", "imgsz"} <= self.metadata.keys()
+        return self.properties.get("author") == "Ultralytics" or {"task", "imgsz"} <= self.properties.keys()
 
     def check_task(self) -> None:
-        task = self.metadata.get("task", "semantic")
+        task = self.properties.get("task", "semantic")
         if self.is_ultralytics and task != "semantic":
             raise SegError(
                 f"{self.path} is an Ultralytics '{task}' model, which gives no mask of the whole image; "
@@ -56,23 +69,25 @@ class Description:
             )
 
     def label_set(self) -> LabelSet | None:
-        if "names" in self.metadata:
-            with _understanding(f"the names in {self.path}", "--classes"):
-                return _label_set(ast.literal_eval(self.metadata["names"]), self.path)
-        with _understanding(self._beside(CONFIG_FILE), "--classes"):
+        if "names" in self.properties:
+            with _reading(f"the names in {self.path}", "--classes"):
+                return _label_set(ast.literal_eval(self.properties["names"]), self.path)
+        with _reading(self._beside(CONFIG_FILE), "--classes"):
             names = self._config(CONFIG_FILE).get("id2label")
             return _label_set(names, self._beside(CONFIG_FILE)) if names else None
 
-    def normalisation(self) -> Normalisation | None:
+    def normalisation(self, bgr: bool = False) -> Normalisation | None:
+        """In RGB order. A file's own mean and std are in the order of the network's channels."""
         for mean, std in (("mean", "std"), ("image_mean", "image_std")):
-            if mean in self.metadata and std in self.metadata:
-                with _understanding(f"the {mean} and {std} in {self.path}", "--normalise"):
-                    return stated_normalisation(*(ast.literal_eval(self.metadata[key]) for key in (mean, std)))
+            if mean in self.properties and std in self.properties:
+                with _reading(f"the {mean} and {std} in {self.path}", "--normalise"):
+                    return _from_properties(self.properties[mean], self.properties[std], bgr)
         if self.is_ultralytics:
             return NAMED_NORMALISATIONS["unit"]
-        with _understanding(self._beside(PREPROCESSOR_FILE), "--normalise"):
+        with _reading(self._beside(PREPROCESSOR_FILE), "--normalise"):
             config = self._config(PREPROCESSOR_FILE)
-            white = 255 * config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 255
+            rescale_factor = config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1
+            white = 255 * rescale_factor
             # MobileViT's processor, which alone flips channels, has no normalising step.
             if not config.get("do_normalize", "do_flip_channel_order" not in config):
                 return scaled_normalisation(0, 1, white)
@@ -81,15 +96,15 @@ class Description:
         return None
 
     def is_bgr(self) -> bool:
-        with _understanding(self._beside(PREPROCESSOR_FILE), "the ONNX file a folder of its own"):
+        with _reading(self._beside(PREPROCESSOR_FILE), "the ONNX file a folder of its own"):
             return not self.is_ultralytics and bool(self._config(PREPROCESSOR_FILE).get("do_flip_channel_order"))
 
     def size(self) -> Size | None:
-        if "imgsz" in self.metadata:
-            with _understanding(f"the imgsz in {self.path}", "--size"):
-                height, width = ast.literal_eval(self.metadata["imgsz"])
+        if "imgsz" in self.properties:
+            with _reading(f"the imgsz in {self.path}", "--size"):
+                height, width = ast.literal_eval(self.properties["imgsz"])
                 return stated_size(width, height)
-        with _understanding(self._beside(PREPROCESSOR_FILE), "--size"):
+        with _reading(self._beside(PREPROCESSOR_FILE), "--size"):
             config = self._config(PREPROCESSOR_FILE)
             size = config.get("crop_size" if config.get("do_center_crop") else "size")
             if isinstance(size, dict):
@@ -99,7 +114,7 @@ class Description:
             return stated_size(*size) if size else None
 
     def _beside(self, name: str) -> Path:
-        """The Hub keeps ONNX files in onnx/, one folder below the rest."""
+        """Hugging Face repositories keep ONNX files in onnx/, one folder below their other files."""
         beside = self.path.absolute().with_name(name)
         return beside.parent.parent / name if beside.parent.name == "onnx" and not beside.is_file() else beside
 
