@@ -14,6 +14,7 @@ from seg_core.support.errors import SegError, describe
 from seg_core.support.tuning import tune_for_streaming
 from seg_ros.middleware.dds_profile import use_large_frame_profile
 from seg_ros.middleware.shared_memory import remove_own_segments
+from seg_ros.process.log_folder import WITHOUT_LOG_FILE, log_folder_problem
 
 THREAD_GRACE_SECONDS = 3.0
 
@@ -61,20 +62,33 @@ class Process:
         return 1 if self.failure else 0
 
 
+def start_ros(arguments: list[str]) -> str | None:
+    """Signals are left to `Process`. Returns why ROS writes no log file, if it does not."""
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    log_problem = log_folder_problem()
+    if log_problem:
+        arguments = [*WITHOUT_LOG_FILE, *arguments]
+    try:
+        rclpy.init(args=[sys.argv[0], *arguments], signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise SegError(" ".join(str(error).split()).partition(", at ")[0]) from None
+    return log_problem
+
+
 def _spin(process: Process, module: str, class_name: str) -> None:
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
-    from rclpy.signals import SignalHandlerOptions
     from rclpy.utilities import remove_ros_args
 
     node_class = getattr(importlib.import_module(module), class_name)
-    try:
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:
-        raise SegError(" ".join(str(error).split()).partition(", at ")[0]) from None
+    log_problem = start_ros(sys.argv[1:])
     if unknown := remove_ros_args()[1:]:
         raise SegError(f"unknown argument {unknown[0]}; set parameters with --ros-args -p NAME:=VALUE")
     node = node_class(process)
+    if log_problem:
+        node.get_logger().info(f"writing no log file ({log_problem}); set ROS_LOG_DIR for one")
     executor = SingleThreadedExecutor()
     executor.add_node(node)
 
