@@ -10,15 +10,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from seg_ros.middleware.dds_profile import USER_VARIABLES, use_large_frame_profile
+from seg_ros.middleware.dds_profile import FAST_DDS_VARIABLES, use_large_frame_profile
 
 # Linux leaves these domains' ports free, and few robots use them.
 SPARE_DOMAINS = range(215, 233)
 
 
 def keep_to_loopback() -> None:
-    """Cuts this process and its children off from any robot on the network."""
-    for name in (*USER_VARIABLES, "ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
+    """Cuts this process and its children off from any robot on the network. Call it before importing rclpy."""
+    # Zenoh ignores the discovery range, and Cyclone loses frames under the kernel's usual buffer limit.
+    os.environ["RMW_IMPLEMENTATION"] = "rmw_fastrtps_cpp"
+    for name in (*FAST_DDS_VARIABLES, "ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
         os.environ.pop(name, None)
     os.environ["ROS_DOMAIN_ID"] = str(SPARE_DOMAINS[os.getpid() % len(SPARE_DOMAINS)])
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"

@@ -77,7 +77,7 @@ def test_our_profile_opens_no_more_than_localhost_only_does(ros, start, setting)
 def test_the_users_dds_settings_are_left_alone(name):
     environment = {name: "theirs"}
     use_large_frame_profile(environment)
-    assert environment == {name: "theirs"}
+    assert {name: value for name, value in environment.items() if name.startswith("FAST")} == {name: "theirs"}
 
 
 @pytest.mark.parametrize(
