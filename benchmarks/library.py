@@ -33,13 +33,18 @@ def main(frames_file: str, kind: str, checkout: str, model: str | None = None, p
     if kind == "ultralytics":
         from benchmarks.peer import Peer
 
-        return {"overlay": milliseconds(Peer(Path(model or ""), precision), frames)}
+        peer = Peer(Path(model or ""), precision)
+        return {
+            "overlay": milliseconds(peer, frames),
+            "labels alone": milliseconds(lambda rgb: peer(rgb, overlay=False), frames),
+        }
     from seg_core import Segmenter
 
     segmenter = Segmenter(model, backend="openvino")
     small = [cv2.resize(rgb, (640, 360)) for rgb in frames]
     return {
         "overlay": milliseconds(lambda rgb: segmenter(rgb, ["labels", "overlay"]), frames),
+        "labels alone": milliseconds(lambda rgb: segmenter(rgb, ["labels"]), frames),
         "with confidence": milliseconds(lambda rgb: segmenter(rgb, ["labels", "overlay", "confidence"]), frames),
         "640x360 to labels": milliseconds(lambda rgb: segmenter(rgb, ["labels"]), small),
     }

@@ -61,6 +61,9 @@ class Peer:
             _hold_openvino_to_fp32()
         self._model = _yolo(str(export))
 
-    def __call__(self, rgb: np.ndarray) -> dict[str, np.ndarray]:
+    def __call__(self, rgb: np.ndarray, overlay: bool = True) -> dict[str, np.ndarray]:
         (result,) = self._model.predict(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), verbose=False)
-        return {"labels": np.asarray(result.semantic_mask.data, np.uint8), "overlay": result.plot()}
+        images = {"labels": np.asarray(result.semantic_mask.data, np.uint8)}
+        if overlay:
+            images["overlay"] = result.plot()
+        return images

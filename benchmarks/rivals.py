@@ -79,6 +79,8 @@ def main(source: str, release: str | None, ultralytics: tuple[str, ...], rounds:
         nodes["earlier release"] = ["-c", script, release, "--ros-args", "--log-level", "error"]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        # Before Ultralytics is imported, since it changes how Pillow opens files.
+        np.save(folder / "frames.npy", camera_frames(source, CAMERA))
         if ultralytics:
             export, onnx = peer.export(folder, size)
             command = [sys.executable, "-m", "seg_core", "import", str(onnx), "--out", str(folder / "imported")]
@@ -88,7 +90,6 @@ def main(source: str, release: str | None, ultralytics: tuple[str, ...], rounds:
                 libraries[f"Ultralytics, {precision}"] = ["ultralytics", str(ROOT), str(export), precision]
             nodes[f"Ultralytics, {ultralytics[0]}"] = ["-m", "benchmarks.plain_node", str(export), ultralytics[0]]
         if only != "nodes":
-            np.save(folder / "frames.npy", camera_frames(source, CAMERA))
             time_libraries(libraries, folder / "frames.npy", rounds)
         if only != "library":
             rclpy.init(args=[])
