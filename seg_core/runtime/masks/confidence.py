@@ -21,7 +21,9 @@ def confidence_of(logits: np.ndarray, view: View) -> np.ndarray:
     for plane, enlarged in zip(np.ascontiguousarray(logits.transpose(2, 0, 1)), scores, strict=True):
         cv2.resize(plane, grid, dst=enlarged, interpolation=cv2.INTER_LINEAR)
     scores -= scores.max(0)
-    top = cv2.convertScaleAbs(255 / np.exp(scores, out=scores).sum(0))
+    flat = scores.reshape(len(scores), -1)
+    cv2.exp(flat, dst=flat)  # Several times as fast as NumPy's.
+    top = cv2.convertScaleAbs(255 / scores.sum(0))
     if not (view.is_letterboxed or view.align_corners):
         return cv2.resize(top, view.window.size, interpolation=cv2.INTER_LINEAR)
     across, down = view.samplings(grid)

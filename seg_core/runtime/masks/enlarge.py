@@ -1,13 +1,17 @@
-"""The argmax of bilinearly enlarged logits, exactly, without enlarging them.
+"""The argmax of bilinearly upsampled logits, exactly, without upsampling them.
 
-Along a row of pixels, each class's score is a straight line between two columns of logits. So the winner changes
-only where lines cross, those places can be solved for, and the row is a few runs of one class.
+Between two neighbouring cells, each class's score is a straight line. So the winner changes only where lines cross,
+those places can be solved for, and a row of pixels is a few runs of one class. That is done down the columns of
+cells first, and then along the rows of pixels.
 
 Scores are held with the classes first, since NumPy is slow along an axis as short as theirs.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+import cv2
 import numpy as np
 
 from seg_core.media.sizes import Size
@@ -18,7 +22,7 @@ OWN_IDS = np.arange(256, dtype=np.uint8)
 
 
 def top_class(scores: np.ndarray) -> np.ndarray:
-    """Over the classes of (classes, places), in a sixth of the time of NumPy's own."""
+    """The argmax over the first axis of (classes, places), in a sixth of NumPy's time."""
     last = len(scores) - 1
     backwards = np.arange(last, -1, -1, dtype=np.uint8)[:, None]
     return last - ((scores == scores.max(0)).view(np.uint8) * backwards).max(0)
@@ -66,7 +70,7 @@ def _changes_of_winner(
     return spans[order], places[order], winners[order]
 
 
-def _painted(
+def _paint_runs(
     size: Size, leftmost: np.ndarray, row: np.ndarray, first_pixel: np.ndarray, winners: np.ndarray
 ) -> np.ndarray:
     """Each row starts as its `leftmost` class, and changes to each of its winners at their first pixel."""
@@ -83,21 +87,45 @@ def _painted(
     return np.repeat(classes, np.diff(np.maximum.accumulate(starts))).reshape(size.height, size.width)
 
 
+def _argmax_along_rows(
+    winners: np.ndarray, scores_at: Callable[[np.ndarray], np.ndarray], sampling: Sampling, ids: np.ndarray
+) -> np.ndarray:
+    """Upsamples each row of a grid. `winners` is its argmax, and `scores_at` gives its scores at flat indices."""
+    rows, columns = winners.shape
+    winners = winners.ravel()
+    differs_from_next = winners[:-1] != winners[1:]
+    differs_from_next[columns - 1 :: columns] = False
+    left = np.flatnonzero(differs_from_next)
+    right = left + 1
+    spans, places, successors = _changes_of_winner(scores_at(left), scores_at(right), winners[left], winners[right])
+    left = left[spans]
+    row = left // columns
+    first_pixel = np.ceil((left - row * columns + places - sampling.offset) / sampling.scale)
+    first_pixel = first_pixel.clip(0, sampling.pixels).astype(np.intp)
+    return _paint_runs(Size(sampling.pixels, rows), ids[winners[::columns]], row, first_pixel, ids[successors])
+
+
 def enlarged_argmax(logits: np.ndarray, across: Sampling, down: Sampling, ids: np.ndarray = OWN_IDS) -> np.ndarray:
     """Class ids for each pixel, from logits shaped (rows, columns, classes). `ids` has the id of each class."""
     rows, columns, classes = logits.shape
     cells = np.ascontiguousarray(logits.transpose(2, 0, 1)).reshape(classes, -1)
-    coarse = top_class(cells).reshape(rows, columns)
+    cell_winners = top_class(cells).reshape(rows, columns)
     if (across, down) == ((columns, 1, 0), (rows, 1, 0)):
-        return ids[coarse]
+        return ids[cell_winners]
+
+    def scores_by_column(index: np.ndarray) -> np.ndarray:
+        column, row = np.divmod(index, rows)
+        return _at(cells, row * columns + column)
+
+    # A knot is where a row of pixels meets a column of cells.
+    knot_winners = cv2.transpose(_argmax_along_rows(cv2.transpose(cell_winners), scores_by_column, down, OWN_IDS))
     above, below, weight = down.neighbours(rows)
     step_down = (below - above) * columns
-    # A knot is where a row of pixels meets a column of cells.
-    cell_of_first_knot = (above - np.arange(down.pixels)) * columns
+    knot_to_cell = (above - np.arange(down.pixels)) * columns
 
-    def scores_at(knot: np.ndarray) -> np.ndarray:
+    def scores_at_knots(knot: np.ndarray) -> np.ndarray:
         row = knot // columns
-        cell = knot + cell_of_first_knot[row]
+        cell = knot + knot_to_cell[row]
         upper = _at(cells, cell)
         scores = _at(cells, cell + step_down[row])
         scores -= upper
@@ -105,23 +133,11 @@ def enlarged_argmax(logits: np.ndarray, across: Sampling, down: Sampling, ids: n
         scores += upper
         return scores
 
-    knots = coarse[above].ravel()
-    contested = np.flatnonzero(knots != coarse[below].ravel())
-    knots[contested] = top_class(scores_at(contested))
-
-    differs_from_next = knots[:-1] != knots[1:]
-    differs_from_next[columns - 1 :: columns] = False
-    left = np.flatnonzero(differs_from_next)
-    spans, places, winners = _changes_of_winner(scores_at(left), scores_at(left + 1), knots[left], knots[left + 1])
-    left = left[spans]
-    row = left // columns
-    first_pixel = np.ceil((left - row * columns + places - across.offset) / across.scale)
-    first_pixel = first_pixel.clip(0, across.pixels).astype(np.intp)
-    return _painted(Size(across.pixels, down.pixels), ids[knots[::columns]], row, first_pixel, ids[winners])
+    return _argmax_along_rows(knot_winners, scores_at_knots, across, ids)
 
 
 def enlarged_logits(logits: np.ndarray, size: Size, align_corners: bool) -> np.ndarray:
-    """Plain bilinear enlargement, from (rows, columns, classes) to (classes, height, width)."""
+    """Plain bilinear upsampling, from (rows, columns, classes) to (classes, height, width)."""
     planes = np.ascontiguousarray(logits.transpose(2, 0, 1))
     for axis, pixels, shape in ((2, size.width, (-1,)), (1, size.height, (-1, 1))):
         cells = planes.shape[axis]
