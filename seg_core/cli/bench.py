@@ -20,8 +20,8 @@ def _row(name: object, timing: Timing, baseline: Timing | None) -> str:
 
 
 @click.command("bench", epilog="Example: seg bench --camera 1920x1080")
-@click.option("--camera", default="1280x720", metavar="WxH")
-@click.option("--frames", default=50, type=click.IntRange(1))
+@click.option("--camera", default="1280x720", metavar="WxH", help="The frame size.")
+@click.option("--frames", default=50, type=click.IntRange(1), help="How many frames to time.")
 @options.engine_options
 def command(camera: str, frames: int, **engine: Any) -> None:
     """Time each backend, from a frame in memory to labels and overlay in memory."""

@@ -15,16 +15,23 @@ PATH = click.Path(path_type=Path)
 SHARE = click.FloatRange(0, 1)
 MODEL = "DIR|lite|large"
 
-overwrite = click.option("--overwrite", is_flag=True, help="Replace earlier results.")
-classes = click.option("--classes", help="A class file, or one of camvid, cityscapes, voc and etrims.")
+overwrite = click.option("--overwrite", is_flag=True, help="Replace the results of an earlier run.")
+classes = click.option("--classes", help="A class file, or a class set such as camvid or cityscapes.")
 
 
 def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
         click.option("--gpu", default=0, help="Which GPU, counted from 0."),
-        click.option("--size", metavar="WxH", help="The network's input.  [default: the model's pixel count]"),
-        click.option("--precision", default="auto", metavar="auto|fp32|fp16|int8"),
-        click.option("--backend", default="auto", metavar="auto|tensorrt|openvino|torch"),
+        click.option("--size", metavar="WxH", help="The network's input size.  [default: fitted to each camera]"),
+        click.option(
+            "--precision", default="auto", metavar="auto|fp32|fp16|int8", help="auto takes the backend's fastest."
+        ),
+        click.option(
+            "--backend",
+            default="auto",
+            metavar="auto|tensorrt|openvino|torch",
+            help="auto takes the fastest that passes the self-check.",
+        ),
     ):
         command = option(command)
     return command

@@ -22,7 +22,7 @@ LOG = logging.getLogger("seg_core")
 T = TypeVar("T")
 
 
-class RecentlyUsed(Generic[T]):
+class LruCache(Generic[T]):
     """Makes a value when its key is first asked for, and keeps those that were asked for last."""
 
     def __init__(self, make: Callable[[Any], T], most: int = MOST_IN_MEMORY) -> None:

@@ -18,17 +18,19 @@ def _setting(default: Any, description: str, metavar: str | None = None) -> Any:
 class CameraSettings:
     """A stream checks the values, since some depend on its model."""
 
-    rotate: int = _setting(0, "The clockwise turn that makes the image upright.", "0|90|180|270")
+    rotate: int = _setting(0, "Degrees clockwise that make the image upright.", "0|90|180|270")
     crop: str | Sequence[int] | None = _setting(
-        None, "x, y, width and height of the only part that is labelled, in the camera's pixels.", "X,Y,W,H"
+        None, "Label only this rectangle: x, y, width and height in the camera's pixels.", "X,Y,W,H"
     )
-    mask: str | Path | None = _setting(None, "An image of the camera's shape; its black is never labelled.", "PATH")
+    mask: str | Path | None = _setting(
+        None, "An image with the camera's aspect ratio; its black areas are never labelled.", "PATH"
+    )
     groups: str | Iterable[str] = _setting(
-        (), "Masks of several classes, such as people=pedestrian+bicyclist.", "NAME=CLASS+CLASS"
+        (), "A binary mask of several classes, such as people=pedestrian+bicyclist.", "NAME=CLASS+CLASS"
     )
     label_set: str | Path | None = _setting(
-        None, "Give labels in the ids of camvid, cityscapes or a class file, not the model's.", "NAME|FILE"
+        None, "Output the class ids of camvid, cityscapes or a class file, not the model's own.", "NAME|FILE"
     )
-    steady: bool = _setting(False, "Carry labels over from frame to frame, so that they flicker less.")
+    steady: bool = _setting(False, "Smooth the labels over time, so that they flicker less.")
     legend: bool = _setting(False, "Draw the class names on the overlay.")
-    blind_check: bool = _setting(True, "Leave frames that show nothing unlabelled.")
+    blind_check: bool = _setting(True, "Leave black, white, covered or noise-only frames unlabelled.")

@@ -41,7 +41,7 @@ class Reference(NamedTuple):
     int8_iou: float = 1.0
 
     @property
-    def int8_harm(self) -> str | None:
+    def int8_objection(self) -> str | None:
         """Why INT8 is used only when it is asked for."""
         if self.int8_iou >= LEAST_INT8_IOU:
             return None
@@ -52,7 +52,7 @@ class Reference(NamedTuple):
         return size_of(self.frame)
 
 
-def thinned(logits: np.ndarray, most_cells: int = MOST_CELLS_A_SIDE) -> np.ndarray:
+def subsampled(logits: np.ndarray, most_cells: int = MOST_CELLS_A_SIDE) -> np.ndarray:
     step = math.ceil(max(logits.shape[:2]) / most_cells)
     return logits[::step, ::step].copy()
 
@@ -67,7 +67,7 @@ def compute_reference(model: Model) -> Reference:
     if size.pixels > LARGEST_STORED.pixels and not model.info.fixed_size:
         size = fit_pixel_count(size, LARGEST_STORED, model.info.size_multiple)
     frame = check_frame(size)
-    logits = thinned(exact_scorer(model, size, from_weights=True).logits(frame))
+    logits = subsampled(exact_scorer(model, size, from_weights=True).logits(frame))
     if not np.isfinite(logits).all():
         raise SegError(f"{model.folder} gives NaN or infinity even in FP32")
     return Reference(frame, logits)

@@ -37,10 +37,14 @@ class Request:
 
 @dataclass(frozen=True)
 class Result:
-    """uint8 images at the frame's size, and the milliseconds that each stage took.
+    """One frame's outputs. The images are uint8, have the frame's size, and are the caller's to keep.
 
-    `blind` says why the camera cannot see, and `repeated` that the picture is the same as the one before.
-    `unfamiliar` says whether the scene is unlike those of training, and is None for a frame that was not judged.
+    Attributes:
+        images: The outputs that were asked for, by name. Each is also a property.
+        stage_ms: The milliseconds that each stage took.
+        blind: Why the camera cannot see, or None when it can.
+        repeated: Whether the picture is the same as the one before.
+        unfamiliar: Whether the scene is unlike those of training. None for a frame that was not judged.
     """
 
     images: dict[str, np.ndarray]

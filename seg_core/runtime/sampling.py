@@ -1,4 +1,4 @@
-"""Where the pixels of a bilinear enlargement lie among the cells that it is made from."""
+"""Where the pixels of a bilinear upsampling lie among the cells that it is made from."""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ from seg_core.runtime.engines.job import Job
 from seg_core.runtime.model_files import ModelFiles
 from seg_core.runtime.request import Request, Result
 from seg_core.runtime.scene import FamiliarScenes
-from seg_core.runtime.stream import USUAL_OUTPUTS, LoadedModel, Stream
+from seg_core.runtime.stream import DEFAULT_OUTPUTS, LoadedModel, Stream
 from seg_core.runtime.view import View
 from seg_core.support.errors import SegError
 
@@ -51,9 +51,16 @@ class Segmenter:
         report: Callable[[str], None] = LOG.info,
         batch: int = 1,
     ) -> None:
-        """`size` is the network's input, width first. `report` hears when an engine is being built.
+        """Loads a model and checks its engine.
 
-        `batch` is the most frames that a GPU takes at once: the number of cameras.
+        Args:
+            model: A model folder, "lite" or "large". None is "lite", the bundled model.
+            backend: "tensorrt", "torch" or "openvino". "auto" takes the fastest that works.
+            precision: "fp32", "fp16" or "int8". "auto" takes the backend's fastest.
+            size: The network's input, as "WIDTHxHEIGHT" or (width, height). None fits it to each camera's shape.
+            gpu: Which GPU to use, counted from 0.
+            report: Is called with a line of text when an engine is built or a backend fails.
+            batch: The most frames that a GPU takes at once, from 1 to 16. Give the number of cameras.
         """
         if not 1 <= batch <= LARGEST_BATCH:
             raise SegError(f"a batch is 1 to {LARGEST_BATCH} frames, not {batch}")
@@ -63,11 +70,11 @@ class Segmenter:
         self._batch = batch
         self._loaded = LoadedModel(self.model, self._engine, self._size, FamiliarScenes.of(self.model))
         self._has_gpu = has_nvidia_hardware()
-        self._plain = self.stream()
+        self._default_stream = self.stream()
 
     @property
     def backend(self) -> Backend:
-        """On a GPU it is sure only once a camera's engine has been built."""
+        """The backend in use. On a GPU it may still change when the engine for a camera is built."""
         return self._engine.backend
 
     @property
@@ -87,18 +94,24 @@ class Segmenter:
     def __call__(
         self,
         rgb: np.ndarray,
-        outputs: str | Iterable[str] = USUAL_OUTPUTS,
+        outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
         opacity: float = 0.5,
         threshold: float = 0.0,
         borrow: bool = False,
     ) -> Result:
-        """Pixels less confident than `threshold` get class 255. `borrow` changes nothing: no result is copied."""
-        return self._plain(rgb, outputs, opacity, threshold)
+        """Labels one frame, as a stream with the default settings does; see `Stream.__call__`.
+
+        Args:
+            borrow: Has no effect, since no result is copied.
+        """
+        return self._default_stream(rgb, outputs, opacity, threshold)
 
     def stream(self, settings: CameraSettings | None = None, **changes: Any) -> Stream:
-        """One camera. Its outputs have the camera's own size and orientation.
+        """Makes a stream for one camera. Streams share this Segmenter's engines.
 
-        Takes a CameraSettings, or its fields as keywords, or both.
+        Args:
+            settings: The camera's settings. None is the defaults.
+            changes: Fields of CameraSettings, which replace those in `settings`.
         """
         return Stream(self._loaded, replace(settings or CameraSettings(), **changes))
 
@@ -106,13 +119,13 @@ class Segmenter:
         return self._size or self.model.input_size_for(camera)
 
     def prepare(self, camera: Size) -> None:
-        """Builds and checks the engine for a camera now, rather than on its first frame."""
-        self._plain.prepare(camera)
+        """Builds and checks the engine for frames of this size now, rather than on the first one."""
+        self._default_stream.prepare(camera)
 
     def logits(self, rgb: np.ndarray, size: Size) -> np.ndarray:
         """The engine's own output, (rows, columns, classes), for the frame resized to `size`."""
         view = View.of(self.model, size_of(rgb), size=size)
-        job = Job(rgb, view, Request(frozenset(), wants_logits=True), self._plain.classes)
+        job = Job(rgb, view, Request(frozenset(), wants_logits=True), self._default_stream.classes)
         logits = self._engine.submit([job])[0].finish().logits
         assert logits is not None
         return logits

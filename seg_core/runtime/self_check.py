@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seg_core.runtime.reference import Reference, thinned
+from seg_core.runtime.reference import Reference, subsampled
 from seg_core.support.errors import SegError
 
 
@@ -73,4 +73,4 @@ def kept_shares(logits: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 def check_reference(logits: np.ndarray, reference: Reference, tolerance: Tolerance, names: Sequence[str]) -> float:
     """`logits` are an engine's for the reference's frame."""
-    return check_scores(thinned(logits, reference.most_cells), reference.logits, tolerance, names)
+    return check_scores(subsampled(logits, reference.most_cells), reference.logits, tolerance, names)

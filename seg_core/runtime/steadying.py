@@ -17,7 +17,7 @@ from seg_core.runtime.masks.enlarge import top_class
 # The past fades with this time constant, whatever the frame rate.
 FADE_SECONDS = 0.4
 LONGEST_GAP_SECONDS = 0.6
-# The past moves no logit by more than this, so it settles near ties and cannot overrule a clear sight.
+# The past moves no logit by more than this, so it settles near ties and cannot overrule a confident frame.
 LARGEST_CHANGE = 1.6
 # Logits further than this below their cell's top are left as they are.
 REACH = 4
@@ -33,7 +33,7 @@ PRECEDENCE = (("car", "truck", "bus"), ("obstacle", "bicyclist", "bicycle", "mot
 CELLS_OF_AN_OBJECT = 9
 
 
-class _Past(NamedTuple):
+class _FrameState(NamedTuple):
     time: float
     grey: np.ndarray
     planes: np.ndarray
@@ -105,7 +105,7 @@ class Steadier:
     def __init__(self, classes: ClassTree) -> None:
         self._ranks = _ranks(classes)
         self._flow = _optical_flow()
-        self._past: _Past | None = None
+        self._past: _FrameState | None = None
 
     def steady(self, logits: np.ndarray, rgb: np.ndarray, time: float) -> np.ndarray:
         """`logits` is (rows, columns, classes) for the network's input `rgb`, seen at `time` seconds.
@@ -113,13 +113,13 @@ class Steadier:
         It takes `logits` over, and changes them.
         """
         grey = resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), _flow_grid(size_of(logits)))
-        present = _Past(time, grey, np.ascontiguousarray(logits.transpose(2, 0, 1)))
+        present = _FrameState(time, grey, np.ascontiguousarray(logits.transpose(2, 0, 1)))
         if self._past and 0 < time - self._past.time <= LONGEST_GAP_SECONDS:
             present = self._carried_over(self._past, present)
         self._past = present
         return present.planes.transpose(1, 2, 0)
 
-    def _carried_over(self, past: _Past, present: _Past) -> _Past:
+    def _carried_over(self, past: _FrameState, present: _FrameState) -> _FrameState:
         flow = self._flow.calc(present.grey, past.grey, past.flow)  # type: ignore[arg-type]
         origins = _origins(flow, size_of(flow))
         moved = cv2.remap(past.grey, origins[0], origins[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -1,7 +1,8 @@
-"""One camera's state, and the way of its frames."""
+"""One camera's settings and state, and the steps that each of its frames goes through."""
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +16,7 @@ from seg_core.model.folder import Model
 from seg_core.model.label_sets import UNLABELLED
 from seg_core.runtime.blindness import blindness, sample_of
 from seg_core.runtime.camera_settings import CameraSettings
-from seg_core.runtime.engines.job import Engine, Finished, Job, Work
+from seg_core.runtime.engines.job import Engine, FinishedImages, Job, PendingImages
 from seg_core.runtime.masks.drawing import pictures_of
 from seg_core.runtime.masks.groups import camera_classes
 from seg_core.runtime.masks.legend import draw_legend
@@ -26,13 +27,13 @@ from seg_core.runtime.steadying import Steadier
 from seg_core.runtime.view import View
 from seg_core.support.errors import SegError
 
-USUAL_OUTPUTS = ("labels", "confidence", "overlay")
-USUAL_FRAME_SECONDS = 1 / 30
+DEFAULT_OUTPUTS = ("labels", "confidence", "overlay")
+DEFAULT_FRAME_SECONDS = 1 / 30
 FRAMES_BETWEEN_SCENE_CHECKS = 5
 
 
 class LoadedModel(NamedTuple):
-    """What the streams of one Segmenter share. `size` takes the place of the input size that the model would choose."""
+    """What the streams of one Segmenter share. `size` overrides the network's input size."""
 
     model: Model
     engine: Engine
@@ -41,11 +42,11 @@ class LoadedModel(NamedTuple):
 
 
 class QueuedFrame(NamedTuple):
-    """A frame that its stream has looked at, and that waits for the engine."""
+    """A frame that waits for the engine. `partial_result` has what is known of it without the network."""
 
     engine: Engine
     job: Job
-    known: Result
+    partial_result: Result
     legend: np.ndarray | None
     scenes: FamiliarScenes | None
 
@@ -55,40 +56,53 @@ class FrameInFlight:
     """A frame that the engine is done with. Any thread may collect it, as long as the frame stays unchanged."""
 
     frame: QueuedFrame
-    work: Work
+    pending: PendingImages
 
     def result(self) -> Result:
-        finished = self.work.finish()
+        finished = self.pending.finish()
         legend, scenes = self.frame.legend, self.frame.scenes
         if legend is not None and "overlay" in finished.images:
             finished.images["overlay"][: len(legend)] = legend
         unfamiliar = None
         if scenes and finished.logits is not None:
             unfamiliar = scenes.is_unfamiliar(finished.logits)
-        return replace(self.frame.known, images=finished.images, stage_ms=finished.stage_ms, unfamiliar=unfamiliar)
+        return replace(
+            self.frame.partial_result, images=finished.images, stage_ms=finished.stage_ms, unfamiliar=unfamiliar
+        )
 
 
 @dataclass(frozen=True)
-class _NothingSeen:
+class _BlindFrame:
+    """Skips the network, and leaves every pixel unlabelled."""
+
     job: Job
 
-    def finish(self) -> Finished:
+    def finish(self) -> FinishedImages:
         job, request = self.job, self.job.request
         labels = np.full((job.view.camera.height, job.view.camera.width), UNLABELLED, np.uint8)
         images = pictures_of(job.rgb, labels, job.classes.palette, request.opacity, request.outputs)
         images.update(labels=labels, confidence=np.zeros_like(labels))
-        return Finished({name: images[name] for name in request.outputs}, {})
+        return FinishedImages({name: images[name] for name in request.outputs}, {})
 
 
 def submit_together(frames: Sequence[QueuedFrame]) -> list[FrameInFlight]:
-    """On a GPU, those that share a Segmenter and an input size go through the network as one batch."""
-    seeing = groupby((frame for frame in frames if not frame.known.blind), lambda frame: frame.engine)
-    works = iter([work for engine, batch in seeing for work in engine.submit([frame.job for frame in batch])])
-    return [FrameInFlight(frame, _NothingSeen(frame.job) if frame.known.blind else next(works)) for frame in frames]
+    """Submits several cameras' frames. On a GPU, those of one Segmenter and input size make one batch.
+
+    Args:
+        frames: What `Stream.queue` returned for each camera.
+    """
+    to_score = [frame for frame in frames if not frame.partial_result.blind]
+    scored: deque[PendingImages] = deque()
+    for engine, batch in groupby(to_score, lambda frame: frame.engine):
+        scored.extend(engine.submit([frame.job for frame in batch]))
+    return [
+        FrameInFlight(frame, _BlindFrame(frame.job) if frame.partial_result.blind else scored.popleft())
+        for frame in frames
+    ]
 
 
 class Stream:
-    """`classes` are those that its labels hold."""
+    """Labels one camera's frames; `Segmenter.stream` makes it. `classes` describes the ids in its labels."""
 
     def __init__(self, loaded: LoadedModel, settings: CameraSettings) -> None:
         self.mounting = Mounting.parse(settings.rotate, settings.crop, settings.mask)
@@ -107,68 +121,76 @@ class Stream:
     def __call__(
         self,
         rgb: np.ndarray,
-        outputs: str | Iterable[str] = USUAL_OUTPUTS,
+        outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
         opacity: float = 0.5,
         threshold: float = 0.0,
         *,
         time: float | None = None,
     ) -> Result:
-        """Pixels less confident than `threshold` get class 255.
+        """Labels one frame. The result's images have the frame's own size and orientation.
 
-        `time` is the frame's stamp in seconds, for steady labels. Without it frames are taken to come at 30 Hz.
+        Args:
+            rgb: The frame, as uint8 shaped (height, width, 3).
+            outputs: Which images to make, of "labels", "confidence", "color" and "overlay".
+            opacity: How strongly the overlay shows the class colours, from 0 to 1.
+            threshold: Pixels whose confidence is under this, from 0 to 1, get the id 255.
+            time: The frame's stamp in seconds, for steady labels. Without it, frames are taken to come at 30 Hz.
         """
         return self.submit(rgb, outputs, opacity, threshold, time=time).result()
 
     def submit(
         self,
         rgb: np.ndarray,
-        outputs: str | Iterable[str] = USUAL_OUTPUTS,
+        outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
         opacity: float = 0.5,
         threshold: float = 0.0,
         reduction: int = 1,
         *,
         time: float | None = None,
     ) -> FrameInFlight:
-        """The engine's half of a call. Another thread may do the other half while the next frame is submitted."""
+        """Like a call, but returns once the network has run. Another thread may then draw, with `result()`.
+
+        Args:
+            reduction: `rgb` is this many times smaller than the camera's frame; `reduction_for` gives the most.
+        """
         return submit_together([self.queue(rgb, outputs, opacity, threshold, reduction, time=time)])[0]
 
     def queue(
         self,
         rgb: np.ndarray,
-        outputs: str | Iterable[str] = USUAL_OUTPUTS,
+        outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
         opacity: float = 0.5,
         threshold: float = 0.0,
         reduction: int = 1,
         *,
         time: float | None = None,
     ) -> QueuedFrame:
-        """For `submit_together`.
-
-        With the `reduction` that `reduction_for` allows, `rgb` is that many times smaller than the camera's frame.
-        """
+        """Like `submit`, but leaves running the network to `submit_together`."""
         _check_frame(rgb)
         request = _checked_request(outputs, opacity, threshold)
         view = self.view_of(Size(*(side * reduction for side in size_of(rgb))))
-        known = self._look_at(view.window.of(rgb))
-        self._time = self._time + USUAL_FRAME_SECONDS if time is None else time
+        if reduction > (most := self.reduction_for(view.camera, request.outputs)):
+            raise SegError(f"these outputs of a {view.camera} camera allow a reduction of {most}, not {reduction}")
+        partial_result = self._check_picture(view.window.of(rgb))
+        self._time = self._time + DEFAULT_FRAME_SECONDS if time is None else time
         scenes = None
-        if known.blind:
+        if partial_result.blind:
             self._steadier = None
         else:
             scenes = None if self._frames % FRAMES_BETWEEN_SCENE_CHECKS else self._scenes
             self._frames += 1
         job = Job(rgb, view, replace(request, wants_logits=bool(scenes)), self.classes)
-        if self._settings.steady and not known.blind:
+        if self._settings.steady and not partial_result.blind:
             self._steadier = self._steadier or Steadier(self._loaded.model.class_tree)
             job = job._replace(steady=partial(self._steadier.steady, time=self._time))
-        return QueuedFrame(self._loaded.engine, job, known, self._legend, scenes)
+        return QueuedFrame(self._loaded.engine, job, partial_result, self._legend, scenes)
 
     def reduction_for(self, camera: Size, outputs: Collection[str]) -> int:
         """By how much a frame may be shrunk as it is decoded. Only the overlay needs all of its pixels."""
-        return 1 if "overlay" in outputs else self.view_of(camera).spare_reduction
+        return 1 if "overlay" in outputs else self.view_of(camera).largest_reduction
 
     def prepare(self, camera: Size) -> None:
-        """Builds and checks the engine for a camera now, rather than on its first frame."""
+        """Builds and checks the engine for frames of this size now, rather than on the first one."""
         self._loaded.engine.prepare(self.view_of(camera))
 
     def view_of(self, camera: Size) -> View:
@@ -179,15 +201,15 @@ class Stream:
             self._steadier = None
         return self._view
 
-    def _look_at(self, rgb: np.ndarray) -> Result:
-        """What can be said of a frame without the network."""
-        known = Result({}, mask_tables=self._mask_tables)
+    def _check_picture(self, rgb: np.ndarray) -> Result:
+        """Whether the camera is blind or frozen, as a result without images."""
+        result = Result({}, mask_tables=self._mask_tables)
         sample = sample_of(rgb) if self._settings.blind_check else None
         if sample is None:
-            return known
+            return result
         repeated = self._last_sample is not None and np.array_equal(sample, self._last_sample)
         self._last_sample = sample
-        return replace(known, blind=blindness(sample), repeated=repeated)
+        return replace(result, blind=blindness(sample), repeated=repeated)
 
 
 def _check_frame(rgb: object) -> None:

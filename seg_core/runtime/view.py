@@ -63,8 +63,8 @@ class View:
         return shown
 
     @cached_property
-    def spare_reduction(self) -> int:
-        """By how much a decoder may shrink the frame, since the way to the network would halve it that often."""
+    def largest_reduction(self) -> int:
+        """By how much a decoder may shrink the frame, without losing detail that the network would see."""
         if self.window.size != self.camera:
             return 1
         fitting = [

@@ -16,7 +16,7 @@ from seg_core.media.sizes import Size, size_of
 from seg_core.model.folder import Model
 from seg_core.runtime.backends import openvino_layout
 from seg_core.runtime.backends.interface import building
-from seg_core.runtime.cache import PlanKey, RecentlyUsed, keep_newest, load_or_build
+from seg_core.runtime.cache import LruCache, PlanKey, keep_newest, load_or_build
 from seg_core.runtime.check_frame import check_frame
 from seg_core.support.errors import SegError
 
@@ -53,7 +53,7 @@ def _compiled(model: Model, size: Size | None, onnx: bytes, half: bool, rewritte
     try:
         graph.reshape([1, 3, height, width])
         if rewritten and size:
-            graph = openvino_layout.taking_bytes(graph, model.normalisation, size)
+            graph = openvino_layout.with_uint8_input(graph, model.normalisation, size)
         with suppress(RuntimeError):
             return _core().compile_model(graph, "CPU", _settings(half))
         # OpenVINO's fusing of operators fails on some graphs, among them Mask2Former's.
@@ -75,7 +75,7 @@ def _logits(request: openvino.InferRequest, model: Model, rgb: np.ndarray) -> np
     return request.get_output_tensor().data[0].astype(np.float32).transpose(1, 2, 0)
 
 
-def _fastest_that_agrees(model: Model, size: Size, onnx: bytes, half: bool) -> openvino.CompiledModel:
+def _compile_checked(model: Model, size: Size, onnx: bytes, half: bool) -> openvino.CompiledModel:
     """Our rewrite, if it gives what the plain graph gives. OpenVINO has been seen to miscompile a rewritten one."""
     frame = check_frame(size)
     expected = _logits(_compiled(model, size, onnx, half, rewritten=False).create_infer_request(), model, frame)
@@ -91,7 +91,7 @@ def _through_cache(model: Model, size: Size, onnx: bytes, half: bool) -> openvin
     """OpenVINO's own cache checks no file for damage, and grows without end."""
 
     def build() -> bytes:
-        return _fastest_that_agrees(model, size, onnx, half).export_model().getvalue()
+        return _compile_checked(model, size, onnx, half).export_model().getvalue()
 
     def load(plan: bytes) -> openvino.CompiledModel:
         try:
@@ -109,7 +109,7 @@ def _through_cache(model: Model, size: Size, onnx: bytes, half: bool) -> openvin
         keep_newest(key.precision, MOST_CACHED, MOST_CACHED_BYTES)
     except (SegError, OSError, RuntimeError):
         # Compiling takes only seconds, so a vehicle with a read-only home must still start.
-        return _fastest_that_agrees(model, size, onnx, half)
+        return _compile_checked(model, size, onnx, half)
     return compiled
 
 
@@ -119,7 +119,7 @@ class OpenVinoEngine:
     def __init__(self, model: Model, size: Size | None, onnx: bytes, cached: bool = False, half: bool = False) -> None:
         """Without a `size` it is the plain graph, which takes any, more slowly. With `half` it computes in FP16."""
         if size:
-            compiled = (_through_cache if cached else _fastest_that_agrees)(model, size, onnx, half)
+            compiled = (_through_cache if cached else _compile_checked)(model, size, onnx, half)
         else:
             compiled = _compiled(model, None, onnx, half, rewritten=False)
         self._model = model
@@ -134,7 +134,7 @@ class OpenVinoScorer:
 
     def __init__(self, model: Model, onnx: bytes, half: bool = False) -> None:
         self._is_fixed = model.info.fixed_size
-        self._engines = RecentlyUsed(lambda size: OpenVinoEngine(model, size, onnx, cached=True, half=half))
+        self._engines = LruCache(lambda size: OpenVinoEngine(model, size, onnx, cached=True, half=half))
         self._frames: Counter[Size] = Counter()
 
     def prepare(self, size: Size) -> None:

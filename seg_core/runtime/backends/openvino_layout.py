@@ -16,7 +16,7 @@ from seg_core.model.normalisation import Normalisation
 CHANNELS_FIRST = [0, 3, 1, 2]
 
 
-def taking_bytes(graph: openvino.Model, normalisation: Normalisation, size: Size) -> openvino.Model:
+def with_uint8_input(graph: openvino.Model, normalisation: Normalisation, size: Size) -> openvino.Model:
     """From normalised NCHW in to uint8 NHWC in. The network's own nodes stay as they are."""
     (image,) = graph.get_parameters()
     frame = operations.parameter([1, size.height, size.width, 3], np.uint8)

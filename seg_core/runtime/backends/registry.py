@@ -21,7 +21,7 @@ Opened = TypeVar("Opened")
 
 
 @dataclass(frozen=True)
-class Entry(Generic[Opened]):
+class BackendSpec(Generic[Opened]):
     """`open` gets the content of `file`, and never reads the model's folder."""
 
     precisions: tuple[str, ...]
@@ -72,13 +72,13 @@ def openvino_precisions(machine: str) -> tuple[str, ...]:
     return ("fp16", "fp32", "int8") if machine in ("aarch64", "arm64") else ("int8", "fp32")
 
 
-ON_GPU: dict[str, Entry[NetworkFactory]] = {
-    "tensorrt": Entry(("fp16", "fp32", "int8"), Model.onnx_path, _open_tensorrt),
-    "torch": Entry(("fp16", "fp32"), _weights, _open_torch),
+ON_GPU: dict[str, BackendSpec[NetworkFactory]] = {
+    "tensorrt": BackendSpec(("fp16", "fp32", "int8"), Model.onnx_path, _open_tensorrt),
+    "torch": BackendSpec(("fp16", "fp32"), _weights, _open_torch),
 }
-ON_CPU: dict[str, Entry[Scorer]] = {
-    "openvino": Entry(openvino_precisions(platform.machine()), _openvino_file, _open_openvino),
-    "torch": Entry(("fp32",), _weights, _open_torch_on_cpu),
+ON_CPU: dict[str, BackendSpec[Scorer]] = {
+    "openvino": BackendSpec(openvino_precisions(platform.machine()), _openvino_file, _open_openvino),
+    "torch": BackendSpec(("fp32",), _weights, _open_torch_on_cpu),
 }
 BACKENDS = ("auto", *dict.fromkeys([*ON_GPU, *ON_CPU]))
 
@@ -93,11 +93,11 @@ def exact_backend(model: Model, from_weights: bool = False) -> Backend:
 def exact_scorer(model: Model, size: Size | None = None, from_weights: bool = False) -> Scorer:
     """For a folder that is being made or looked into; its files are read unchecked."""
     backend = exact_backend(model, from_weights)
-    entry = ON_CPU[backend.name]
-    path = entry.file(model, backend.precision)
+    spec = ON_CPU[backend.name]
+    path = spec.file(model, backend.precision)
     if not path.is_file():
         raise missing_file(model, path)
-    scorer = entry.open(model, path.read_bytes(), backend, print)
+    scorer = spec.open(model, path.read_bytes(), backend, print)
     if size:
         scorer.prepare(size)
     return scorer
@@ -112,17 +112,17 @@ def _all_backends(gpu: int | None) -> list[Backend]:
     """Fastest first: a precision is tried in every GPU backend before the next one is."""
     ranked = [
         (rank, Backend(name, precision, gpu))
-        for name, entry in ON_GPU.items()
+        for name, spec in ON_GPU.items()
         if gpu is not None
-        for rank, precision in enumerate(entry.precisions)
+        for rank, precision in enumerate(spec.precisions)
     ]
     on_gpu = [backend for _, backend in sorted(ranked, key=lambda pair: pair[0])]
-    on_cpu = [Backend(name, precision, None) for name, entry in ON_CPU.items() for precision in entry.precisions]
+    on_cpu = [Backend(name, precision, None) for name, spec in ON_CPU.items() for precision in spec.precisions]
     return on_gpu + on_cpu
 
 
 def candidates(
-    model: Model, name: str, precision: str, gpu: int, int8_harm: str | None = None
+    model: Model, name: str, precision: str, gpu: int, int8_objection: str | None = None
 ) -> tuple[list[Backend], dict[str, str]]:
     """The backends to try in turn (one, if it is asked for by name), and why others are out of the question."""
     if name not in BACKENDS:
@@ -144,10 +144,10 @@ def candidates(
     found = _all_backends(gpu if gpus else None)
     if precision != "auto":
         found = [backend for backend in found if backend.precision == precision]
-    elif int8_harm or not model.onnx_path("int8").exists():
+    elif int8_objection or not model.onnx_path("int8").exists():
         found = [backend for backend in found if backend.precision != "int8"]
-        if int8_harm:
-            passed_over["int8"] = int8_harm
+        if int8_objection:
+            passed_over["int8"] = int8_objection
     if name != "auto":
         found = [backend for backend in found if backend.name == name][:1]
     if not found:

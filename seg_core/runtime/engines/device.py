@@ -13,10 +13,10 @@ import numpy as np
 from seg_core.media.sizes import Size
 from seg_core.model.folder import Model
 from seg_core.runtime.backends.interface import Backend, DeviceNetwork, NetworkFactory, Report, Scorer, building
-from seg_core.runtime.cache import RecentlyUsed
+from seg_core.runtime.cache import LruCache
 from seg_core.runtime.check_frame import check_frame
 from seg_core.runtime.engines.host import score_from_host
-from seg_core.runtime.engines.job import Job, Work
+from seg_core.runtime.engines.job import Job, PendingImages
 from seg_core.runtime.self_check import Tolerance, check_scores
 from seg_core.runtime.view import View
 from seg_core.support.errors import SegError, describe
@@ -70,7 +70,7 @@ class DeviceEngine:
         self._model = builder.model
         self._gpu = builder.backend.gpu or 0
         self._report = builder.report
-        self._networks = RecentlyUsed(builder.checked_network)
+        self._networks = LruCache(builder.checked_network)
         self._kernels: KernelPath | None = None
         self._kernels_failed = False
 
@@ -89,12 +89,12 @@ class DeviceEngine:
             self._kernels_failed = True
             self._report(f"the GPU scores and the CPU draws, since the CUDA kernels failed: {describe(error)}")
 
-    def submit(self, jobs: Sequence[Job]) -> list[Work]:
+    def submit(self, jobs: Sequence[Job]) -> list[PendingImages]:
         places_by_size = defaultdict(list)
         for place, job in enumerate(jobs):
             self.prepare(job.view)
             places_by_size[job.view.input_size].append(place)
-        done: dict[int, Work] = {}
+        done: dict[int, PendingImages] = {}
         for size, places in places_by_size.items():
             network = self._networks[size]
             for start in range(0, len(places), len(network.inputs)):
@@ -102,7 +102,7 @@ class DeviceEngine:
                 done.update(zip(batch, self._run(network, [jobs[place] for place in batch]), strict=True))
         return [done[place] for place in range(len(jobs))]
 
-    def _run(self, network: DeviceNetwork, jobs: list[Job]) -> Sequence[Work]:
+    def _run(self, network: DeviceNetwork, jobs: list[Job]) -> Sequence[PendingImages]:
         if self._kernels:
             return self._kernels.run(network, jobs)
         return score_from_host(jobs, partial(score_on_device, self._model, network))

@@ -10,7 +10,7 @@ from seg_core.runtime.backends.interface import Backend, BuildError, Report, Sco
 from seg_core.runtime.backends.registry import ON_CPU, ON_GPU, candidates, exact_backend
 from seg_core.runtime.engines.device import DeviceEngine, NetworkBuilder
 from seg_core.runtime.engines.host import HostEngine
-from seg_core.runtime.engines.job import Engine, Job, Work
+from seg_core.runtime.engines.job import Engine, Job, PendingImages
 from seg_core.runtime.model_files import ModelFiles
 from seg_core.runtime.self_check import check_reference, tolerance_of
 from seg_core.runtime.view import View
@@ -26,14 +26,16 @@ class FallbackEngine:
         self._files = files
         self._batch = batch
         self._report = report
-        self._untried, self.passed_over = candidates(files.model, backend, precision, gpu, files.reference.int8_harm)
+        self._untried, self.passed_over = candidates(
+            files.model, backend, precision, gpu, files.reference.int8_objection
+        )
         self._exact_backend = exact_backend(files.model)
-        self._take_next(lambda engine: None, {})
+        self._fall_back(lambda engine: None, {})
 
     def prepare(self, view: View) -> None:
         self._run(lambda engine: engine.prepare(view))
 
-    def submit(self, jobs: Sequence[Job]) -> Sequence[Work]:
+    def submit(self, jobs: Sequence[Job]) -> Sequence[PendingImages]:
         return self._run(lambda engine: engine.submit(jobs))
 
     def _run(self, action: Callable[[Engine], T]) -> T:
@@ -41,11 +43,11 @@ class FallbackEngine:
             return action(self._engine)
         except BuildError as error:
             cause = str(error)
-        result = self._take_next(action, {str(self.backend): cause})
+        result = self._fall_back(action, {str(self.backend): cause})
         self._report(f"going on with {self.backend}: {cause}")
         return result
 
-    def _take_next(self, action: Callable[[Engine], T], failures: dict[str, str]) -> T:
+    def _fall_back(self, action: Callable[[Engine], T], failures: dict[str, str]) -> T:
         for place, backend in enumerate(self._untried):
             try:
                 with building():
@@ -65,12 +67,12 @@ class FallbackEngine:
         if backend.gpu is None:
             return HostEngine(self._checked_scorers(backend)())
         model = self._files.model
-        entry = ON_GPU[backend.name]
-        content = self._files.read(entry.file(model, backend.precision))
+        spec = ON_GPU[backend.name]
+        content = self._files.read(spec.file(model, backend.precision))
         builder = NetworkBuilder(
             model=model,
             backend=backend,
-            networks=entry.open(model, content, backend, self._report),
+            networks=spec.open(model, content, backend, self._report),
             batch=self._batch,
             exact=self._checked_scorers(self._exact_backend),
             tolerance=tolerance_of(backend.precision, self._files.reference),
@@ -81,9 +83,9 @@ class FallbackEngine:
     def _checked_scorers(self, backend: Backend) -> Callable[[], Scorer]:
         """The check at the stored size vouches for the other sizes. What it compiled is not kept."""
         model, reference = self._files.model, self._files.reference
-        entry = ON_CPU[backend.name]
-        content = self._files.read(entry.file(model, backend.precision))
-        new_scorer = partial(entry.open, model, content, backend, self._report)
+        spec = ON_CPU[backend.name]
+        content = self._files.read(spec.file(model, backend.precision))
+        new_scorer = partial(spec.open, model, content, backend, self._report)
         logits = new_scorer().logits(reference.frame)
         check_reference(logits, reference, tolerance_of(backend.precision, reference), model.score_names)
         return new_scorer

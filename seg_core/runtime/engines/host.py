@@ -11,7 +11,7 @@ import numpy as np
 from seg_core.media.sizes import size_of
 from seg_core.model.label_sets import UNLABELLED
 from seg_core.runtime.backends.interface import NOT_FINITE, Scorer
-from seg_core.runtime.engines.job import Finished, Job, Stopwatch
+from seg_core.runtime.engines.job import FinishedImages, Job, Stopwatch
 from seg_core.runtime.masks.confidence import confidence_of
 from seg_core.runtime.masks.drawing import pictures_of
 from seg_core.runtime.masks.enlarge import enlarged_argmax
@@ -52,14 +52,14 @@ class ScoredFrame:
     logits: np.ndarray
     stage_ms: dict[str, float]
 
-    def finish(self) -> Finished:
+    def finish(self) -> FinishedImages:
         watch = Stopwatch()
         images = draw_images(self.job, self.logits)
         watch.lap("masks")
-        return Finished(images, {**self.stage_ms, **watch.stage_ms}, self.logits)
+        return FinishedImages(images, {**self.stage_ms, **watch.stage_ms}, self.logits)
 
 
-def checked_and_steadied(job: Job, logits: np.ndarray, network_input: np.ndarray) -> np.ndarray:
+def check_and_steady(job: Job, logits: np.ndarray, network_input: np.ndarray) -> np.ndarray:
     if not np.isfinite(logits).all():
         raise SegError(NOT_FINITE)
     return job.steady(logits, network_input) if job.steady else logits
@@ -71,7 +71,7 @@ def score_from_host(jobs: Sequence[Job], score: Callable[[list[np.ndarray]], lis
     watch.lap("resize")
     scores = score(inputs)
     watch.lap("network")
-    scores = list(map(checked_and_steadied, jobs, scores, inputs))
+    scores = list(map(check_and_steady, jobs, scores, inputs))
     if any(job.steady for job in jobs):
         watch.lap("steady")
     return [ScoredFrame(job, logits, watch.stage_ms) for job, logits in zip(jobs, scores, strict=True)]

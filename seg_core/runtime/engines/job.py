@@ -25,21 +25,21 @@ class Job(NamedTuple):
 
 
 @dataclass
-class Finished:
-    """`logits` is upright and shaped (rows, columns, classes), and there at least when it was asked for."""
+class FinishedImages:
+    """`logits` is upright and shaped (rows, columns, classes). It may be None unless the request wanted it."""
 
     images: dict[str, np.ndarray]
     stage_ms: dict[str, float]
     logits: np.ndarray | None = None
 
-    def finish(self) -> Finished:
+    def finish(self) -> FinishedImages:
         return self
 
 
-class Work(Protocol):
-    """What is left of a frame once the engine is free again. It owns its buffers, so any thread may finish it."""
+class PendingImages(Protocol):
+    """A frame that the network is done with. It owns its buffers, so any thread may finish it."""
 
-    def finish(self) -> Finished: ...
+    def finish(self) -> FinishedImages: ...
 
 
 class Engine(Protocol):
@@ -47,7 +47,7 @@ class Engine(Protocol):
 
     def prepare(self, view: View) -> None: ...
 
-    def submit(self, jobs: Sequence[Job]) -> Sequence[Work]: ...
+    def submit(self, jobs: Sequence[Job]) -> Sequence[PendingImages]: ...
 
 
 class Stopwatch:

@@ -1,4 +1,4 @@
-"""A batch's way through a network on a GPU, with the kernels before and after it."""
+"""Runs a batch on a GPU: our resizing kernel, the network, and our drawing kernel."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from seg_core.media.sizes import size_of
 from seg_core.model.folder import Model
 from seg_core.model.published import published_classes
 from seg_core.runtime.backends.interface import OUT_OF_MEMORY, DeviceNetwork
-from seg_core.runtime.cache import RecentlyUsed
+from seg_core.runtime.cache import LruCache
 from seg_core.runtime.check_frame import check_frame
-from seg_core.runtime.engines.host import checked_and_steadied, draw_images
-from seg_core.runtime.engines.job import Finished, Job, Stopwatch
+from seg_core.runtime.engines.host import check_and_steady, draw_images
+from seg_core.runtime.engines.job import FinishedImages, Job, Stopwatch
 from seg_core.runtime.kernels.camera_pixels import CameraPixels
 from seg_core.runtime.request import OUTPUTS, Request
 from seg_core.runtime.view import View
@@ -47,11 +47,11 @@ class KernelPath:
         self._model = model
         self._gpu = gpu
         self._slots: WeakKeyDictionary[DeviceNetwork, _Slots] = WeakKeyDictionary()
-        self._pixels = RecentlyUsed(lambda key: CameraPixels(model, *key[0]), MOST_CAMERAS)
+        self._pixels = LruCache(lambda key: CameraPixels(model, *key[0]), MOST_CAMERAS)
         self._checked: WeakSet[DeviceNetwork] = WeakSet()
 
     def check(self, network: DeviceNetwork, view: View) -> None:
-        """Holds the kernels to the CPU's pixels, on the first view that each network gets."""
+        """Compares the kernels' pixels with the CPU's, on the first view that each network gets."""
         if network in self._checked:
             return
         found = {}
@@ -74,7 +74,7 @@ class KernelPath:
                 raise SegError(f"self-check failed: only {same:.1%} of the {name} is as the CPU makes it")
         self._checked.add(network)
 
-    def run(self, network: DeviceNetwork, jobs: Sequence[Job]) -> list[Finished]:
+    def run(self, network: DeviceNetwork, jobs: Sequence[Job]) -> list[FinishedImages]:
         try:
             with cuda.gpus[self._gpu]:
                 return self._run(network, jobs)
@@ -82,7 +82,7 @@ class KernelPath:
             cause = first_line(error)
             raise SegError(OUT_OF_MEMORY if "OUT_OF_MEMORY" in cause else f"CUDA failed: {cause}") from None
 
-    def _run(self, network: DeviceNetwork, jobs: Sequence[Job]) -> list[Finished]:
+    def _run(self, network: DeviceNetwork, jobs: Sequence[Job]) -> list[FinishedImages]:
         watch = Stopwatch()
         if network not in self._slots:
             self._slots[network] = _Slots(network)
@@ -99,7 +99,7 @@ class KernelPath:
         watch.lap("device")
         for slot, (job, camera) in enumerate(zip(jobs, cameras, strict=True)):
             if job.steady:
-                on_host[slot] = checked_and_steadied(job, on_host[slot], camera.network_input)
+                on_host[slot] = check_and_steady(job, on_host[slot], camera.network_input)
                 on_device[slot] = camera.upload_logits(on_host[slot], slots.stream)
                 watch.lap("steady")
         for job, camera, logits in zip(jobs, cameras, on_device, strict=True):
@@ -107,7 +107,8 @@ class KernelPath:
         slots.stream.synchronize()
         watch.lap("device")
         return [
-            Finished(camera.collect(), watch.stage_ms, logits) for camera, logits in zip(cameras, on_host, strict=True)
+            FinishedImages(camera.collect(), watch.stage_ms, logits)
+            for camera, logits in zip(cameras, on_host, strict=True)
         ]
 
     def _cameras(self, network: DeviceNetwork, jobs: Sequence[Job]) -> list[CameraPixels]:

@@ -36,7 +36,7 @@ class Buffer:
             self.device.copy_to_host(self.host, stream=stream)
 
 
-class Lender:
+class BufferPool:
     """Hands byte buffers to callers without copying. One comes back once the caller has dropped every view of it."""
 
     def __init__(self, count: int, mapped: bool) -> None:

@@ -13,7 +13,7 @@ from seg_core.model.label_sets import UNLABELLED
 from seg_core.model.published import PublishedClasses
 from seg_core.runtime.backends.interface import NOT_FINITE
 from seg_core.runtime.kernels import kernels
-from seg_core.runtime.kernels.buffers import Buffer, Lender, shares_memory_with_host
+from seg_core.runtime.kernels.buffers import Buffer, BufferPool, shares_memory_with_host
 from seg_core.runtime.kernels.kernels import DeviceArray
 from seg_core.runtime.kernels.tables import Tables, input_tables, output_tables
 from seg_core.runtime.request import Request
@@ -65,7 +65,7 @@ class CameraPixels:
         self._shown = self._nothing if view.shown is None else _uploaded(view.shown.ravel())
         self._steadied = Buffer(self._scores * logits_size.pixels, np.float32, mapped)
         self._not_finite = Buffer(1, np.uint8, mapped=True)
-        self._lenders = {name: Lender(count * view.camera.pixels, mapped) for name, count in CHANNELS.items()}
+        self._pools = {name: BufferPool(count * view.camera.pixels, mapped) for name, count in CHANNELS.items()}
         self._outputs: dict[str, Buffer] = {}
         self._classes: PublishedClasses | None = None
         self._class_table: DeviceArray = None
@@ -96,7 +96,7 @@ class CameraPixels:
     def draw(self, logits: DeviceArray, request: Request, classes: PublishedClasses, stream: Any) -> None:
         self._use(classes)
         self._not_finite.host[0] = 0
-        self._outputs = {name: self._lenders[name].take() for name in request.outputs}
+        self._outputs = {name: self._pools[name].take() for name in request.outputs}
         targets = {name: buffer.device for name, buffer in self._outputs.items()}
         if request.needs_confidence:
             confidence = targets.setdefault("confidence", self._unwanted_confidence)
@@ -113,7 +113,7 @@ class CameraPixels:
         width, height = self._view.camera
         shapes = {1: (height, width), 3: (height, width, 3)}
         return {
-            name: self._lenders[name].hand_over(buffer).reshape(shapes[CHANNELS[name]])
+            name: self._pools[name].hand_over(buffer).reshape(shapes[CHANNELS[name]])
             for name, buffer in self._outputs.items()
         }
 

@@ -13,7 +13,7 @@ def _as_words(palette: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(palette[None], cv2.COLOR_RGB2RGBA).view(np.int32).ravel()
 
 
-def _looked_up(labels: np.ndarray, words: np.ndarray, into: np.ndarray) -> np.ndarray:
+def _look_up_colors(labels: np.ndarray, words: np.ndarray, into: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(cv2.LUT(labels, words).view(np.uint8).reshape(*labels.shape, 4), cv2.COLOR_RGBA2RGB, dst=into)
 
 
@@ -27,7 +27,7 @@ def colorise(labels: np.ndarray, palette: np.ndarray) -> np.ndarray:
     color = np.empty((*labels.shape, 3), np.uint8)
     words = _as_words(palette)
     for band in _bands(labels):
-        _looked_up(labels[band], words, color[band])
+        _look_up_colors(labels[band], words, color[band])
     return color
 
 
@@ -41,7 +41,7 @@ def overlay_of(rgb: np.ndarray, labels: np.ndarray, palette: np.ndarray, opacity
     words = _as_words(palette - palette // 2 if in_halves else palette)
     overlay = np.empty(rgb.shape, np.uint8)
     for band in _bands(labels):
-        color = _looked_up(labels[band], words, overlay[band])
+        color = _look_up_colors(labels[band], words, overlay[band])
         if in_halves:
             color += rgb[band] // 2
         else:

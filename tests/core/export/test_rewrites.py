@@ -42,9 +42,11 @@ def test_a_rewrite_that_goes_wrong_is_not_used(monkeypatch, caplog):
     caplog.set_level("INFO")
     rgb = real_or_drawn_street(256, 160)
     expected = OpenVinoEngine(load_model(), None, load_model().read_graph("int8")).logits(rgb)
-    rewrite = openvino_layout.taking_bytes
+    rewrite = openvino_layout.with_uint8_input
     monkeypatch.setattr(
-        openvino_layout, "taking_bytes", lambda graph, usual, size: rewrite(graph, usual._replace(std=[0.21] * 3), size)
+        openvino_layout,
+        "with_uint8_input",
+        lambda graph, usual, size: rewrite(graph, usual._replace(std=[0.21] * 3), size),
     )
     for _ in ("compiled", "from the cache"):
         assert relative_error(Segmenter(None, "openvino", "int8").logits(rgb, size_of(rgb)), expected) < 1e-3

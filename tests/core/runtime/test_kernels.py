@@ -24,7 +24,7 @@ from seg_core.media.sizes import Size
 from seg_core.model.folder import BUNDLED_MODEL
 from seg_core.runtime.backends.torch_engine import TorchNetwork
 from seg_core.runtime.kernels import camera_pixels, kernels
-from seg_core.runtime.kernels.buffers import Lender
+from seg_core.runtime.kernels.buffers import BufferPool
 from seg_core.runtime.request import OUTPUTS
 from seg_core.runtime.stream import submit_together
 from simulated_gpu import simulate_gpu
@@ -175,7 +175,7 @@ def test_results_are_the_callers_however_many_are_kept_and_outlive_the_engine(gp
 
 
 def test_a_lent_buffer_comes_back_with_its_last_view():
-    lender = Lender(6, mapped=False)
+    lender = BufferPool(6, mapped=False)
     buffer = lender.take()
     row = lender.hand_over(buffer).reshape(2, 3)[1]
     assert np.shares_memory(row, buffer.host) and lender.take() is not buffer
