@@ -1,4 +1,4 @@
-"""Our node over DDS on loopback, with labels and overlay subscribed: python -m benchmarks.nodes realtime|soak"""
+"""Our node over DDS on loopback, with labels and overlay subscribed: python -m benchmarks.nodes"""
 
 from __future__ import annotations
 
@@ -21,7 +21,6 @@ AT_30_HZ = [
     Scenario(Size(3840, 2160), 30),
     Scenario(Size(3840, 2160), 30, jpeg=True, overlay=False),
 ]
-OVERLOADED = Scenario(SMALL, 600)
 HEADING = "| camera | FPS | returned | p50 ms | p99 ms | CPU % | MB | first mask s |\n" + "|---" * 8 + "|"
 
 
@@ -43,19 +42,17 @@ def details(scenario: Scenario, trial: Trial) -> str:
 
 
 @click.command(help=__doc__)
-@click.argument("suite", type=click.Choice(["realtime", "soak"]))
 @click.option("--source", default="", help="A folder or video to take frames from.  [default: drawn ones]")
-@click.option("--seconds", type=int, help="Of each run.  [default: 15, and 600 for soak]")
+@click.option("--seconds", default=15, help="Of each run.")
 @click.option("--only", default="", help="Only the cameras whose description starts with this.")
-def main(suite: str, source: str, seconds: int | None, only: str) -> None:
+def main(source: str, seconds: int, only: str) -> None:
     keep_to_loopback()
     rclpy.init(args=[])
-    scenarios, usual_seconds = (AT_30_HZ, 15) if suite == "realtime" else ([OVERLOADED], 600)
     notes = []
     click.echo(HEADING)
-    for scenario in scenarios:
+    for scenario in AT_30_HZ:
         if str(scenario).startswith(only):
-            trial = run_trial(scenario, source, seconds or usual_seconds)
+            trial = run_trial(scenario, source, seconds)
             click.echo(row(scenario, trial))
             notes.append(details(scenario, trial))
     click.echo("\n" + "\n".join(notes))
