@@ -35,15 +35,28 @@ Class sets:
 @click.command("eval", epilog=EPILOG)
 @click.option("--data", required=True, type=options.PATH, help="The data set's folder.")
 @click.option("--split", default="val", help="train, val, test, all, or one of the data's own; join several with +.")
-@click.option("--layout", default="auto", help="One of the layouts below, where it is not recognised.")
+@click.option("--layout", default="auto", help="One of the layouts below, if it is not detected.")
 @click.option("--classes", help="A class file, or one of the class sets below.  [default: the data's own]")
-@click.option("--map", "renames", nargs=2, multiple=True, metavar="FROM TO", help="Score each FROM as TO or ignore.")
+@click.option(
+    "--map",
+    "renames",
+    nargs=2,
+    multiple=True,
+    metavar="FROM TO",
+    help="Score the data set's class FROM as the model's class TO, which may be 'ignore'.",
+)
 @click.option("--multi-scale", is_flag=True, help="Sum over scales 0.5, 0.75, 1 and 1.25, as the SANet paper does.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 @click.option("--report", type=options.PATH, help="A folder for the confusion matrix and the worst frames.")
 @click.option("--submission", type=options.PATH, help="Write Cityscapes submission files here instead of scoring.")
 @options.overwrite
-@click.option("--model", "models", multiple=True, metavar=options.MODEL, help="Several are compared with the first.")
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar=options.MODEL,
+    help="A model's folder or name. Repeat it to compare others with the first.  [default: lite]",
+)
 @options.backend_options
 def command(
     data: Path,
@@ -59,7 +72,7 @@ def command(
     models: tuple[str, ...],
     **engine: Any,
 ) -> None:
-    """Score a model, or compare several, through the deployed engine and at the labels' resolution."""
+    """Score a model on a labelled data set, or compare several."""
     from seg_core.datasets.frames import open_dataset
     from seg_core.evaluation.comparison import ScoredModel
     from seg_core.evaluation.scoring import PAPER_SCALES, score, write_submission
@@ -75,7 +88,7 @@ def command(
         # Before the scoring, in case matplotlib is missing.
         from seg_core.evaluation import pictures
 
-        written, stale = pictures.ONE_MODEL, pictures.SEVERAL_MODELS
+        written, stale = pictures.FILES_FOR_ONE_MODEL, pictures.FILES_FOR_SEVERAL_MODELS
         if len(models) > 1:
             written, stale = stale, written
         report_folder = ResultFolder(report, written, overwrite, also_replaces=stale)

@@ -27,7 +27,7 @@ Example:
 @options.overwrite
 @options.engine_options
 def command(source: Path, count: int, out: Path, topic: str | None, overwrite: bool, **settings: Any) -> None:
-    """Choose the frames of a folder, video or bag that are most worth labelling, model-labelled for CVAT."""
+    """Choose the frames most worth labelling, and write them with model-labelled masks for CVAT."""
     from seg_core.datasets.formats.cvat_writer import ARCHIVE, WRITTEN, CvatWriter
     from seg_core.evaluation.picking import choose, rate_frames, read_again, spread_frames
     from seg_core.media.opening import open_source

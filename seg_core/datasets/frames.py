@@ -12,9 +12,9 @@ import numpy as np
 from seg_core.datasets.formats.labelme import read_image
 from seg_core.datasets.opening import open_labels
 from seg_core.datasets.pairing import Pair
-from seg_core.datasets.readings import Ids, Reading
+from seg_core.datasets.readings import Ids, MaskReader
 from seg_core.datasets.shapes import Painter
-from seg_core.datasets.splits import Splits, frames_of, is_held_out, usual_name
+from seg_core.datasets.splits import Splits, frames_of, is_held_out, standard_split_name
 from seg_core.media.sizes import Size, size_of
 from seg_core.model.class_file import load_label_set
 from seg_core.model.class_mapping import ClassMapping, map_classes
@@ -30,11 +30,11 @@ READING_THREADS = 8
 
 @dataclass(frozen=True)
 class LabelledFrames:
-    """Without a `reader`, the masks hold the label set's ids. A `mapping` leads on to a model's."""
+    """Without a `reader`, the masks hold the label set's ids. A `mapping` converts those to a model's ids."""
 
     pairs: list[Pair]
     label_set: LabelSet
-    reader: Reading | Painter | None = None
+    reader: MaskReader | Painter | None = None
     origin: str = ""
     mapping: ClassMapping | None = None
 
@@ -50,11 +50,11 @@ class LabelledFrames:
         return replace(self, mapping=map_classes(self.label_set.tree, classes, renames))
 
     def as_scored(self, predicted: np.ndarray) -> np.ndarray:
-        """A model's labels, as coarse as these frames' own; 255 for the classes that the frames do not know."""
+        """Merges a model's classes as far as these frames' labels do. A class that they lack becomes 255."""
         return self.mapping.scored_as[predicted] if self.mapping else predicted
 
     def count_pixels(self) -> np.ndarray:
-        """For each frame, the pixels of each of the 256 ids. It reads every file, and so finds a bad one early."""
+        """A histogram of the 256 ids for each frame. It reads every file, and so finds a bad one early."""
 
         def count(index: int) -> np.ndarray:
             return np.bincount(self[index][1].ravel(), minlength=256)
@@ -63,7 +63,7 @@ class LabelledFrames:
             return np.array(list(progress(pool.map(count, range(len(self))), "Checking frames", len(self))))
 
     def summary(self, pixel_counts: np.ndarray) -> str:
-        """What was understood, in two lines. The counts are by class id, for each frame or for all together."""
+        """Two lines: how the data set was read, and each class's share. It takes one histogram, or one a frame."""
         counts = np.atleast_2d(pixel_counts).sum(0)
         shares = 100 * counts / max(counts.sum(), 1)
         names = dict(enumerate(self.mapping.model.names if self.mapping else self.label_set.names))
@@ -72,7 +72,8 @@ class LabelledFrames:
         parts = [f"{name} {shares[index]:.3g}%" for index, name in names.items() if counts[index]]
         absent = [name for index, name in names.items() if not counts[index]]
         frames = f"{len(self)} frame{'' if len(self) == 1 else 's'} {self.origin}".rstrip()
-        return f"{frames}\n  {', '.join(parts)}" + (f"; no {', '.join(absent)}" if absent else "")
+        lacking = f"; no {', '.join(absent)}" if absent else ""
+        return f"{frames}\n  {', '.join(parts)}{lacking}"
 
     def _read(self, image_path: Path, labels_path: Path) -> tuple[np.ndarray, np.ndarray]:
         image = read_image(image_path)
@@ -84,17 +85,17 @@ class LabelledFrames:
         return image, labels
 
 
-class DrawnFrames(LabelledFrames):
+class DrawnStreets(LabelledFrames):
     def _read(self, image_path: Path, labels_path: Path) -> tuple[np.ndarray, np.ndarray]:
         seed = int(image_path.name)
         return draw_street(Size(480, 360), seconds=seed * 0.37, seed=seed)
 
 
-def _drawn_streets(split: str, label_set: LabelSet) -> DrawnFrames:
+def _drawn_streets(split: str, label_set: LabelSet) -> DrawnStreets:
     # Street 0 is the demo's, and stays unseen.
     first, count = (1, DRAWN_FRAMES) if split == "train" else (1 + DRAWN_FRAMES, DRAWN_FRAMES // 8)
     pairs = [(Path(str(seed)), Path(str(seed))) for seed in range(first, first + count)]
-    return DrawnFrames(pairs, label_set, origin="of drawn streets")
+    return DrawnStreets(pairs, label_set, origin="of drawn streets")
 
 
 def _frames(root: Path, splits: Splits, split: str) -> list[Pair]:
@@ -109,7 +110,8 @@ def _frames(root: Path, splits: Splits, split: str) -> list[Pair]:
 def _split_in_words(splits: Splits, split: str) -> str:
     if not is_held_out(splits, split):
         return split
-    return f"{split} ({'the last fifth' if usual_name(split) == 'val' else 'all but the last fifth'})"
+    part = "the last fifth" if standard_split_name(split) == "val" else "all but the last fifth"
+    return f"{split} ({part})"
 
 
 def open_dataset(root: Path, split: str, layout: str = "auto", classes: str | Path | None = None) -> LabelledFrames:

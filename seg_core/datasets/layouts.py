@@ -8,21 +8,21 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from seg_core.datasets.contents import Drawings, Masks
-from seg_core.datasets.drawn_classes import check_for_outlines
+from seg_core.datasets.contents import MaskLabels, ShapeLabels
 from seg_core.datasets.formats import coco, cvat, folder, labelme, public, roboflow, voc, yolo
-from seg_core.datasets.pairing import NothingLabelledError, Pair, visible
+from seg_core.datasets.pairing import NothingLabelledError, Pair, glob_visible
+from seg_core.datasets.shape_classes import require_outlines
 from seg_core.datasets.splits import frames_of
 from seg_core.support.errors import SegError
 
 
 class Layout(NamedTuple):
-    open: Callable[[Path], Masks | Drawings]
+    open: Callable[[Path], MaskLabels | ShapeLabels]
     recognises: Callable[[Path], object]
 
 
 def _holds_any(*patterns: str) -> Callable[[Path], bool]:
-    return lambda root: bool(visible(root, *patterns))
+    return lambda root: bool(glob_visible(root, *patterns))
 
 
 def _holds_voc_masks_and(name: str) -> Callable[[Path], bool]:
@@ -40,7 +40,7 @@ LAYOUTS = {
     "labelme-voc": Layout(voc.labelme_voc, _holds_voc_masks_and(voc.LABELME_NAMES)),
     "voc": Layout(voc.voc, _holds_any("VOCdevkit", "VOC2012", f"{voc.MASKS}*")),
     "roboflow": Layout(roboflow.roboflow, _holds_any(*roboflow.TABLES)),
-    "ultralytics": Layout(yolo.ultralytics_masks, yolo.has_described_masks),
+    "ultralytics": Layout(yolo.ultralytics_masks, yolo.has_masks),
     "folder": Layout(folder.folder, folder.has_masks),
     "yolo": Layout(yolo.yolo, yolo.has_polygons),
     "coco": Layout(coco.coco, coco.annotation_files),
@@ -49,13 +49,13 @@ LAYOUTS = {
 LAYOUTS_OF_SHAPES = ("yolo", "coco", "labelme")
 
 
-def _open_if_labelled(root: Path, layout: Layout) -> Masks | Drawings | None:
-    """None if nothing points to this layout. Raises NothingLabelledError if something does, but misleads."""
+def _open_if_labelled(root: Path, layout: Layout) -> MaskLabels | ShapeLabels | None:
+    """None if the folder does not look like this layout. Raises NothingLabelledError if it does, but has no labels."""
     if not layout.recognises(root):
         return None
     contents = layout.open(root)
-    if isinstance(contents, Drawings):
-        check_for_outlines(root, contents)
+    if isinstance(contents, ShapeLabels):
+        require_outlines(root, contents)
     contents = contents._replace(splits={split: cache(find) for split, find in contents.splits.items()})
     errors = []
     for find in contents.splits.values():
@@ -82,11 +82,11 @@ def find_layout(root: Path) -> str | None:
 
 
 def other_layouts(root: Path, taken: str) -> list[str]:
-    """Those in which the folder holds labels of another kind: shapes beside masks, or two tools' shapes."""
+    """The layouts of shapes, other than `taken`, in which the folder has labels too."""
     return list(_labelled_layouts(root, [name for name in LAYOUTS_OF_SHAPES if name != taken]))
 
 
-def open_layout(root: Path) -> tuple[str, Masks | Drawings]:
+def open_layout(root: Path) -> tuple[str, MaskLabels | ShapeLabels]:
     """The first layout in which the folder's images have labels."""
     failures = []
     for name, layout in LAYOUTS.items():
@@ -95,8 +95,8 @@ def open_layout(root: Path) -> tuple[str, Masks | Drawings]:
                 return name, contents
         except NothingLabelledError as error:
             failures.append(f"as layout {name}, {error}")
-    if inner := next((path for path in visible(root, "*") if path.is_dir() and find_layout(path)), None):
-        raise SegError("; ".join([*failures, f"{root} is no data set itself, but {inner} is; give that folder"]))
+    if inner := next((path for path in glob_visible(root, "*") if path.is_dir() and find_layout(path)), None):
+        raise SegError("; ".join([*failures, f"{root} is not a data set, but {inner} is; give that folder"]))
     if failures:
         raise SegError("; ".join(failures))
     raise SegError(

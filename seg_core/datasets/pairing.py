@@ -19,7 +19,7 @@ class NothingLabelledError(SegError):
     """No image has labels where this layout keeps them, so the folder may be in another."""
 
 
-def visible(root: Path, *patterns: str) -> list[Path]:
+def glob_visible(root: Path, *patterns: str) -> list[Path]:
     found = [path for pattern in patterns for path in sorted(root.glob(pattern))]
     return [path for path in found if not is_hidden(path.relative_to(root))]
 
@@ -32,7 +32,7 @@ def first_folder(root: Path, *names: str) -> Path:
 
 
 def locate(written: str, folders: Iterable[Path]) -> Path | None:
-    """A path as another machine wrote it: the longest end of it that exists in one of the folders."""
+    """Finds a path that was written on another machine, by the longest tail of it that exists in one of the folders."""
     path = PureWindowsPath(written)
     parts = [part for part in path.parts if part not in (path.anchor, "..")]
     ends = [Path(*parts[start:]) for start in range(max(len(parts), 1))]
@@ -40,8 +40,8 @@ def locate(written: str, folders: Iterable[Path]) -> Path | None:
     return next((folder / end for end in ends for folder in places if (folder / end).exists()), None)
 
 
-def by_name(folder: Path, ending: str = "", only: str = "") -> dict[str, Path]:
-    """The images whose names end in `only`, without their suffix and without `ending`, a regular expression."""
+def images_by_name(folder: Path, ending: str = "", only: str = "") -> dict[str, Path]:
+    """The images whose stems end in `only`, by their relative path without the suffix and the regex `ending`."""
     named: dict[str, Path] = {}
     for path in list_images(folder, recursive=True):
         if path.stem.endswith(only):
@@ -60,7 +60,8 @@ def pair_up(images: dict[str, Path], masks: dict[str, Path]) -> list[Pair]:
             raise SegError(f"{path} has no mask")
     for name, path in masks.items():
         if name not in images:
-            raise (SegError if images else NothingLabelledError)(f"the mask {path} has no image")
+            error_type = SegError if images else NothingLabelledError
+            raise error_type(f"the mask {path} has no image")
     return [(path, masks[name]) for name, path in images.items()]
 
 
@@ -76,6 +77,11 @@ def listed_images(listing: Path, images: dict[str, Path]) -> dict[str, Path]:
     return listed
 
 
-def with_their_masks(images: dict[str, Path], masks: dict[str, Path]) -> list[Pair]:
-    """Some of a folder's frames: other masks may be left over."""
+def pair_subset(images: dict[str, Path], masks: dict[str, Path]) -> list[Pair]:
+    """Every image needs a mask, but masks may be left over."""
     return pair_up(images, {name: masks[name] for name in images if name in masks})
+
+
+def pair_labelled(images: dict[str, Path], masks: dict[str, Path]) -> list[Pair]:
+    """Images without a mask are left out."""
+    return [(image, masks[name]) for name, image in images.items() if name in masks]

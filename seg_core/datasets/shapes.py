@@ -16,20 +16,20 @@ from seg_core.model.label_sets import UNLABELLED
 from seg_core.support.errors import SegError
 
 # Tools let a point stray a little over the edge. More than this share of a side means labels of another image.
-MOST_OVERSHOOT = 0.05
+MAX_OVERSHOOT = 0.05
 # 1/3 written with six digits must still land on the pixel that it came from.
 ROUNDING_SLACK = 0.01
 
 
-def as_points(numbers: Any, least: int) -> np.ndarray:
-    """Rows of x and y. Raises ValueError, which the format's reader turns into a message with the place."""
+def as_points(numbers: Any, min_points: int) -> np.ndarray:
+    """Rows of x and y. Raises ValueError, which the format's reader prefixes with the file and line."""
     flat = np.asarray(numbers, np.float64).ravel()
-    if flat.size % 2 or flat.size < 2 * least or not np.isfinite(flat).all():
-        raise ValueError(f"a shape needs x and y for at least {least} point(s), and one has {flat.size} numbers")
+    if flat.size % 2 or flat.size < 2 * min_points or not np.isfinite(flat).all():
+        raise ValueError(f"a shape needs x and y for at least {min_points} point(s), and one has {flat.size} numbers")
     return flat.reshape(-1, 2)
 
 
-def check_inside(points: np.ndarray, size: Size, overshoot: float = MOST_OVERSHOOT) -> None:
+def check_inside(points: np.ndarray, size: Size, overshoot: float = MAX_OVERSHOOT) -> None:
     shares = points / size
     outside = ((shares < -overshoot) | (shares > 1 + overshoot)).any(1)
     if outside.any():
@@ -41,7 +41,7 @@ def check_inside(points: np.ndarray, size: Size, overshoot: float = MOST_OVERSHO
 
 
 def box_corners(left: float, top: float, right: float, bottom: float) -> np.ndarray:
-    return as_points([left, top, right, top, right, bottom, left, bottom], least=4)
+    return as_points([left, top, right, top, right, bottom, left, bottom], min_points=4)
 
 
 def _pixels(points: np.ndarray) -> np.ndarray:
@@ -98,7 +98,7 @@ class Patch:
 
 @dataclass(frozen=True)
 class RunLengths:
-    """Of pixels outside and inside in turn, down one column after another."""
+    """COCO's RLE: alternating counts of pixels outside and inside the shape, in column-major order."""
 
     runs: np.ndarray
 
@@ -111,40 +111,40 @@ class RunLengths:
         labels[is_inside.reshape(labels.shape, order="F")] = class_id
 
 
-# A class's name or its place among the classes. None is unlabelled: a box tells that something is there, not where.
-Label = str | int | None
+# A class's name or index. None paints 'unlabelled', as for a box, which does not show the object's outline.
+ShapeClass = str | int | None
 
 
 class Shape(NamedTuple):
-    label: Label
+    label: ShapeClass
     outline: Polygon | Line | Disc | Patch | RunLengths
 
 
-class Drawing(NamedTuple):
+class ImageShapes(NamedTuple):
     """One image's shapes, of which later ones cover earlier ones, and the size that they were drawn at."""
 
     shapes: Sequence[Shape]
     size: Size | None = None
 
 
-def small_on_top(shapes: Sequence[tuple[Label, Polygon | RunLengths]]) -> list[Shape]:
+def small_on_top(shapes: Sequence[tuple[ShapeClass, Polygon | RunLengths]]) -> list[Shape]:
     """For formats without an order of painting, so that a road does not hide the car on it."""
     return [Shape(*shape) for shape in sorted(shapes, key=lambda shape: -shape[1].area)]
 
 
 @dataclass(frozen=True)
 class Painter:
-    drawings: Mapping[Path, Drawing]
-    class_of_label: Mapping[Label, int]
+    shapes_of: Mapping[Path, ImageShapes]
+    class_of_label: Mapping[ShapeClass, int]
     uncovered_class: int
 
     def paint(self, image: Path, annotations: Path, size: Size) -> np.ndarray:
-        drawing = self.drawings[image]
-        if drawing.size not in (None, size):
-            raise SegError(f"{image} is {size}, but {annotations} labels it at {drawing.size}; export both again")
+        image_shapes = self.shapes_of[image]
+        if image_shapes.size not in (None, size):
+            raise SegError(f"{image} is {size}, but {annotations} labels it at {image_shapes.size}; export both again")
         labels = np.full(size[::-1], self.uncovered_class, np.uint8)
         try:
-            for shape in drawing.shapes:
+            for shape in image_shapes.shapes:
                 shape.outline.paint(labels, self.class_of_label.get(shape.label, UNLABELLED))
         except (ValueError, SegError) as error:
             raise SegError(f"{annotations}: a mask of {image.name} is damaged: {error}") from None

@@ -9,41 +9,54 @@ from contextlib import suppress
 from seg_core.datasets.pairing import Pair
 from seg_core.support.errors import SegError
 
-# Each is looked up only when it is wanted, so that a split that was never downloaded does not stop the others.
+# Each is listed lazily, so that a split that was never downloaded does not stop the others.
 Splits = Mapping[str, Callable[[], list[Pair]]]
 
 HELD_OUT_SHARE = 0.2
 UNSPLIT = "default"
-USUAL_SPLITS = ("train", "val", "test")
+STANDARD_SPLITS = ("train", "val", "test")
 _SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
 
 
-def usual_name(split: str) -> str:
+def standard_split_name(split: str) -> str:
     """'val' for Validation, valid and val2017."""
     name = re.sub(r"\d{4}$", "", split.lower())
     name = _SPELLINGS.get(name, name)
-    return name if name in USUAL_SPLITS else split
+    return name if name in STANDARD_SPLITS else split
+
+
+def is_standard_split(split: str) -> bool:
+    return standard_split_name(split) in STANDARD_SPLITS
+
+
+def ready_splits(pairs_by_split: Mapping[str, list[Pair]]) -> Splits:
+    """For frames that have been listed already. Empty splits are dropped."""
+    return {split: pairs.copy for split, pairs in pairs_by_split.items() if pairs}
 
 
 def frames_of(splits: Splits, split: str) -> list[Pair]:
     if split == "all" and split not in splits:
         return _joined(splits, splits)
-    wanted = usual_name(split)
+    wanted = standard_split_name(split)
     if is_held_out(splits, wanted):
         train, val = _hold_out(_training_frames(splits))
         return train if wanted == "train" else val
     if split in splits:
         return splits[split]()
-    if wanted == "train" and _to_train_on(splits):
+    if wanted == "train" and _training_splits(splits):
         return _training_frames(splits)
-    if names := _named(splits, wanted):
+    if names := _splits_called(splits, wanted):
         return _joined(splits, names)
     raise SegError(f"no split '{split}' here; choose from {', '.join(dict.fromkeys([*splits, 'all']))}")
 
 
 def is_held_out(splits: Splits, split: str) -> bool:
-    """Whether this split is of our making, because the data set has no frames to validate on."""
-    return usual_name(split) in ("train", "val") and not _named(splits, "val") and bool(_to_train_on(splits))
+    """Whether we make this split by dividing the training frames, because the data set has no val."""
+    return (
+        standard_split_name(split) in ("train", "val")
+        and not _splits_called(splits, "val")
+        and bool(_training_splits(splits))
+    )
 
 
 def every_usable_frame(splits: Splits) -> list[Pair]:
@@ -54,20 +67,20 @@ def every_usable_frame(splits: Splits) -> list[Pair]:
     return list(dict.fromkeys(pairs))
 
 
-def _named(splits: Splits, usual: str) -> list[str]:
-    return [name for name in splits if usual_name(name) == usual]
+def _splits_called(splits: Splits, usual: str) -> list[str]:
+    return [name for name in splits if standard_split_name(name) == usual]
 
 
-def _to_train_on(splits: Splits) -> list[str]:
-    others = [name for name in splits if usual_name(name) not in USUAL_SPLITS]
-    return _named(splits, "train") or _named(splits, "all") or others
+def _training_splits(splits: Splits) -> list[str]:
+    others = [name for name in splits if not is_standard_split(name)]
+    return _splits_called(splits, "train") or _splits_called(splits, "all") or others
 
 
 def _training_frames(splits: Splits) -> list[Pair]:
-    pairs = _joined(splits, _to_train_on(splits))
-    if _named(splits, "train"):
+    pairs = _joined(splits, _training_splits(splits))
+    if _splits_called(splits, "train"):
         return pairs
-    reserved = set(_joined(splits, _named(splits, "val") + _named(splits, "test")))
+    reserved = set(_joined(splits, _splits_called(splits, "val") + _splits_called(splits, "test")))
     return [pair for pair in pairs if pair not in reserved]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seg_core.datasets.frames import LabelledFrames
-from seg_core.evaluation.scoring import Evaluation, label
+from seg_core.evaluation.scoring import Evaluation, predict_labels
 from seg_core.runtime.segmenter import Segmenter
 
 WORST_FRAMES = 10
@@ -26,12 +26,11 @@ class ScoredModel(NamedTuple):
 
     @property
     def classes(self) -> dict[int, str]:
-        """By id, those of the model's that the data knows."""
+        """The model's classes that the data has too, by id."""
         scored_as = self.frames.as_scored(np.arange(256))
-        names = enumerate(self.segmenter.model.class_names)
-        return {
-            index: name for index, name in names if scored_as[index] == index or name in self.frames.label_set.names
-        }
+        data_names = self.frames.label_set.names
+        model_names = enumerate(self.segmenter.model.class_names)
+        return {index: name for index, name in model_names if scored_as[index] == index or name in data_names}
 
     @property
     def iou(self) -> dict[str, float | None]:
@@ -44,15 +43,15 @@ class ScoredModel(NamedTuple):
         scores = self.evaluation.scores
         return {"mIoU": scores.miou, "PA": scores.pixel_accuracy, "mPA": scores.mean_pixel_accuracy}
 
-    def labelled(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def frame_with_prediction(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A frame's image, its labels, and the prediction as it was scored."""
         rgb, truth = self.frames[index]
-        return rgb, truth, self.frames.as_scored(label(self.segmenter, rgb, self.scales))
+        return rgb, truth, self.frames.as_scored(predict_labels(self.segmenter, rgb, self.scales))
 
 
-def letter(place: int) -> str:
+def model_letter(index: int) -> str:
     """A model's name in a table or a file name."""
-    return chr(ord("A") + place) if place < 26 else str(place + 1)
+    return chr(ord("A") + index) if index < 26 else str(index + 1)
 
 
 def worst_frames(errors: Sequence[float] | np.ndarray) -> list[int]:
@@ -60,6 +59,6 @@ def worst_frames(errors: Sequence[float] | np.ndarray) -> list[int]:
 
 
 def worsened_frames(baseline: ScoredModel, model: ScoredModel) -> list[int]:
-    """Those whose share of wrong pixels grew most."""
+    """The frames whose share of wrong pixels grew most."""
     growth = np.subtract(model.evaluation.errors, baseline.evaluation.errors)
     return [index for index in worst_frames(growth) if growth[index] > 0]

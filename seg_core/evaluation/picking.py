@@ -16,11 +16,11 @@ from seg_core.runtime.stream import Stream
 from seg_core.support.errors import SegError
 from seg_core.support.progress import progress
 
-CANDIDATES_FOR_EACH_PICK = 20
-FEWEST_CANDIDATES = 500
-THUMBNAIL = (16, 12)
-# In grey levels. Two frames with less between their thumbnails show the same view.
-LEAST_DIFFERENCE = 1.0
+CANDIDATES_PER_PICK = 20
+MIN_CANDIDATES = 500
+THUMBNAIL_SIZE = (16, 12)
+# Two frames show the same view if the RMS difference of their thumbnails is below this many grey levels.
+MIN_DIFFERENCE = 1.0
 
 
 class Candidate(NamedTuple):
@@ -31,8 +31,8 @@ class Candidate(NamedTuple):
 
 
 def _too_few(found: str, count: int, most: int) -> SegError:
-    way_out = f"ask for at most {most} with --count, or give longer footage" if most else "give other footage"
-    return SegError(f"the source has {found}, and {count} are wanted; {way_out}")
+    remedy = f"ask for at most {most} with --count, or give longer footage" if most else "give other footage"
+    return SegError(f"the source has {found}, and {count} are wanted; {remedy}")
 
 
 def _readable(source: Source) -> Iterator[Frame]:
@@ -41,11 +41,11 @@ def _readable(source: Source) -> Iterator[Frame]:
 
 
 def spread_frames(source: Source, count: int) -> tuple[Iterator[tuple[int, Frame]], int]:
-    """The frames to look at with their places, and how many they are. Refuses a source that is too short."""
-    length = source.length or sum(1 for _ in _readable(source))
+    """Evenly spaced frames with their indices, and how many they are. Refuses a source that is too short."""
+    length = source.length
     if length < count:
         raise _too_few(f"only {length} frame(s)", count, length)
-    step = max(length // max(CANDIDATES_FOR_EACH_PICK * count, FEWEST_CANDIDATES), 1)
+    step = max(length // max(CANDIDATES_PER_PICK * count, MIN_CANDIDATES), 1)
     return islice(enumerate(_readable(source)), 0, None, step), math.ceil(length / step)
 
 
@@ -58,10 +58,10 @@ def _candidate(place: int, frame: Frame, stream: Stream) -> Candidate | None:
     result = stream(rgb, "confidence")
     if result.blind:
         return None
-    # What is cropped or masked has confidence 0.
+    # Cropped and masked pixels have confidence 0, and are left out of the mean.
     uncertainty = 1 - result.confidence.sum() / max(np.count_nonzero(result.confidence), 1) / 255
-    # Not the labels: where the model is unsure they flicker, which would make neighbouring frames look unlike.
-    thumbnail = cv2.resize(stream.mounting.upright(rgb), THUMBNAIL, interpolation=cv2.INTER_AREA)
+    # Of the image, since uncertain labels flicker and would make neighbouring frames look different.
+    thumbnail = cv2.resize(stream.mounting.upright(rgb), THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA)
     return Candidate(place, frame.name, float(uncertainty), thumbnail.ravel())
 
 
@@ -71,17 +71,18 @@ def rate_frames(frames: Iterator[tuple[int, Frame]], total: int, stream: Stream)
 
 
 def choose(candidates: Sequence[Candidate], count: int, fewest: int | None = None) -> list[Candidate]:
-    """Each next one has the highest uncertainty times squared distance from those chosen. In the source's order.
+    """Greedily takes the frame with the highest uncertainty times squared distance from those already chosen.
 
-    With `fewest`, that many will do where there are no more.
+    The result is in the source's order. If there are not `count` distinct frames, `fewest` is enough.
     """
     needed = min(fewest or count, count)
+
+    def too_few(available: int, kind: str) -> SegError:
+        # A lower --count is no remedy for a caller with a minimum of its own.
+        return _too_few(f"only {available} frame(s) that {kind}", needed, 0 if fewest else available)
+
     if len(candidates) < needed:
-        raise _too_few(
-            f"only {len(candidates)} frame(s) that are neither blank nor broken",
-            needed,
-            0 if fewest else len(candidates),
-        )
+        raise too_few(len(candidates), "are neither blank nor broken")
     thumbnails = np.array([candidate.thumbnail for candidate in candidates], np.float32)
     # Never quite 0, so that the distance still decides for a model that is sure of everything.
     uncertainty = np.array([candidate.uncertainty for candidate in candidates]) + 1e-3
@@ -92,17 +93,15 @@ def choose(candidates: Sequence[Candidate], count: int, fewest: int | None = Non
         if not distance[best]:
             if len(chosen) >= needed:
                 break
-            raise _too_few(
-                f"only {len(chosen)} frame(s) that differ from each other", needed, 0 if fewest else len(chosen)
-            )
+            raise too_few(len(chosen), "differ from each other")
         chosen.append(best)
         distance = np.minimum(distance, np.sqrt(np.square(thumbnails - thumbnails[best]).mean(1)))
-        distance[distance < LEAST_DIFFERENCE] = 0
+        distance[distance < MIN_DIFFERENCE] = 0
     return [candidates[index] for index in sorted(chosen)]
 
 
 def read_again(source: Source, chosen: Sequence[Candidate]) -> Iterator[tuple[Candidate, np.ndarray]]:
-    """Keeping every candidate's image instead would take gigabytes."""
+    """Reads the chosen frames in a second pass, since keeping every candidate's image would take gigabytes."""
     wanted = {candidate.place: candidate for candidate in chosen}
     total = max(wanted) + 1
     for place, frame in enumerate(progress(islice(_readable(source), total), "Reading the chosen frames", total)):

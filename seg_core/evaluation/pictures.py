@@ -10,13 +10,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from seg_core.evaluation.comparison import ScoredModel, letter, worsened_frames, worst_frames
+from seg_core.evaluation.comparison import ScoredModel, model_letter, worsened_frames, worst_frames
 from seg_core.media.images import write_image
 from seg_core.model.label_sets import UNLABELLED
 from seg_core.runtime.masks.drawing import colorise
 
-ONE_MODEL = ("confusion.png", "worst")
-SEVERAL_MODELS = ("confusion", "worse")
+FILES_FOR_ONE_MODEL = ("confusion.png", "worst")
+FILES_FOR_SEVERAL_MODELS = ("confusion", "worse")
 ERROR_COLORS = {
     "right in both": (255, 255, 255),
     "newly wrong": (215, 40, 40),
@@ -32,12 +32,12 @@ def draw_report(models: Sequence[ScoredModel], folder: Path) -> None:
         _draw_confusion(models[0], folder / "confusion.png")
         _draw_worst_frames(models[0], folder / "worst")
         return
-    for name in SEVERAL_MODELS:
+    for name in FILES_FOR_SEVERAL_MODELS:
         (folder / name).mkdir()
-    for place, model in enumerate(models):
-        _draw_confusion(model, folder / "confusion" / f"{letter(place)}.png")
+    for position, model in enumerate(models):
+        _draw_confusion(model, folder / "confusion" / f"{model_letter(position)}.png")
         for rank, index in enumerate(worsened_frames(models[0], model), 1):
-            name = f"{letter(place)}_{rank:02d}_{model.frames.pairs[index][0].stem}.png"
+            name = f"{model_letter(position)}_{rank:02d}_{model.frames.pairs[index][0].stem}.png"
             _draw_change(models[0], model, index, folder / "worse" / name)
 
 
@@ -62,22 +62,22 @@ def _draw_confusion(model: ScoredModel, path: Path) -> None:
 def _draw_worst_frames(model: ScoredModel, folder: Path) -> None:
     """Image, labels and prediction side by side."""
     for rank, index in enumerate(worst_frames(model.evaluation.errors), 1):
-        rgb, *labels = model.labelled(index)
+        rgb, *labels = model.frame_with_prediction(index)
         masks = [colorise(ids, model.segmenter.model.palette) for ids in labels]
         write_image(folder / f"{rank:02d}_{model.frames.pairs[index][0].stem}.png", np.hstack([rgb, *masks]))
 
 
 def error_map(truths: Sequence[np.ndarray], predictions: Sequence[np.ndarray]) -> np.ndarray:
-    """RGB, from each of two models' labels and prediction."""
+    """Colours each pixel by which of two models got it wrong. Each has the labels in its own classes."""
     was_wrong, is_wrong = (truth != predicted for truth, predicted in zip(truths, predictions, strict=True))
-    kinds = is_wrong + 2 * was_wrong
+    kinds = is_wrong + 2 * was_wrong  # An index into ERROR_COLORS.
     kinds[(truths[0] == UNLABELLED) | (truths[1] == UNLABELLED)] = len(ERROR_COLORS) - 1
     return np.array(list(ERROR_COLORS.values()), np.uint8)[kinds]
 
 
-def _add_legend(axes: Any, colors: Mapping[str, Any], place: str, columns: int) -> Any:
+def _add_legend(axes: Any, colors: Mapping[str, Any], location: str, columns: int) -> Any:
     patches = [Patch(facecolor=np.divide(color, 255), edgecolor="grey") for color in colors.values()]
-    legend = axes.legend(patches, list(colors), loc=place, ncols=columns, frameon=False, fontsize=9)
+    legend = axes.legend(patches, list(colors), loc=location, ncols=columns, frameon=False, fontsize=9)
     for text in legend.get_texts():
         text.set_parse_math(False)
     return legend
@@ -85,9 +85,11 @@ def _add_legend(axes: Any, colors: Mapping[str, Any], place: str, columns: int) 
 
 def _draw_change(baseline: ScoredModel, model: ScoredModel, index: int, path: Path) -> None:
     """Both predictions in one set of colours, beside the image, its labels and the error map."""
-    rgb, truth_before, before = baseline.labelled(index)
-    _, truth, after = model.labelled(index)
-    colors = {name: each.segmenter.model.palette[id] for each in (model, baseline) for id, name in each.classes.items()}
+    rgb, truth_before, before = baseline.frame_with_prediction(index)
+    _, truth, after = model.frame_with_prediction(index)
+    colors = {}
+    for owner in (model, baseline):
+        colors.update({name: owner.segmenter.model.palette[class_id] for class_id, name in owner.classes.items()})
     shown: dict[str, Any] = {}
 
     def colored(labels: np.ndarray, owner: ScoredModel) -> np.ndarray:

@@ -22,15 +22,16 @@ from seg_core.support.progress import progress
 PAPER_SCALES = (0.5, 0.75, 1.0, 1.25)
 
 
-def label(segmenter: Segmenter, rgb: np.ndarray, scales: Sequence[float]) -> np.ndarray:
-    """With scales, by the sum of the class probabilities at those multiples of the network's input size."""
+def predict_labels(segmenter: Segmenter, rgb: np.ndarray, scales: Sequence[float]) -> np.ndarray:
+    """With `scales`, it sums the class probabilities at those multiples of the network's input size."""
     if not scales:
         return segmenter.stream(blind_check=False)(rgb, "labels").labels
     camera = size_of(rgb)
-    grid = segmenter.model.info.size_multiple
+    multiple = segmenter.model.info.size_multiple
     total = np.zeros((), np.float32)
     for scale in scales:
-        size = checked_size(*(max(round(side * scale / grid), 1) * grid for side in segmenter.input_size_for(camera)))
+        sides = (max(round(side * scale / multiple), 1) * multiple for side in segmenter.input_size_for(camera))
+        size = checked_size(*sides)
         scores = enlarged_logits(segmenter.logits(rgb, size), camera, segmenter.model.info.align_corners)
         scores = np.exp(scores - scores.max(0))
         total = total + scores / scores.sum(0)
@@ -52,9 +53,9 @@ def score(segmenter: Segmenter, frames: LabelledFrames, scales: Sequence[float] 
     for index in progress(range(len(frames)), "Scoring"):
         rgb, truth = frames[index]
         began = time.perf_counter()
-        labels = label(segmenter, rgb, scales)
+        labels = predict_labels(segmenter, rgb, scales)
         seconds.append(time.perf_counter() - began)
-        # Where a model claims no class, or one that the data does not know, it is wrong: that has a column of its own.
+        # The extra column counts pixels that got no class, or one that the data lacks. They are wrong.
         predicted = np.minimum(frames.as_scored(labels), classes)
         confusion = confusion_matrix(truth, predicted, classes + 1)[:classes]
         total += confusion
@@ -67,6 +68,8 @@ def write_submission(segmenter: Segmenter, frames: LabelledFrames, scales: Seque
     """Label-id images named after the frames, as the Cityscapes server takes them."""
     if tuple(segmenter.model.class_names) != CITYSCAPES.names:
         raise SegError("a Cityscapes submission needs a model with Cityscapes' 19 classes")
-    label_ids = np.array(CITYSCAPES_LABEL_IDS, np.uint8)
+    label_ids = np.zeros(256, np.uint8)  # A pixel of no class gets 0, which is Cityscapes' "unlabeled".
+    label_ids[: len(CITYSCAPES_LABEL_IDS)] = CITYSCAPES_LABEL_IDS
     for index, (image_path, _) in enumerate(progress(frames.pairs, "Labelling")):
-        write_image(folder / f"{image_path.stem}.png", label_ids[label(segmenter, frames[index][0], scales)])
+        labels = predict_labels(segmenter, frames[index][0], scales)
+        write_image(folder / f"{image_path.stem}.png", label_ids[labels])

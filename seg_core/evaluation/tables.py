@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from seg_core.evaluation.comparison import ScoredModel, letter, worsened_frames
+from seg_core.evaluation.comparison import ScoredModel, model_letter, worsened_frames
 from seg_core.model.class_mapping import twin_of
 from seg_core.model.class_tree import ClassTree
 
@@ -30,8 +30,8 @@ def score_lines(model: ScoredModel) -> Iterator[str]:
     yield from _aligned([(name, _number(value)) for name, value in (*model.iou.items(), *model.overall.items())])
 
 
-def _iou_as_spelt_by(baseline: ScoredModel, model: ScoredModel) -> Column:
-    """One model's person is another's pedestrian."""
+def _iou_by_baseline_names(baseline: ScoredModel, model: ScoredModel) -> Column:
+    """Renames the model's classes to the baseline's names for them, such as person to pedestrian."""
     classes = ClassTree(tuple(baseline.iou))
     twins = {name: twin_of(name, classes) for name in model.iou}
     return {twin if twin and twin not in model.iou else name: model.iou[name] for name, twin in twins.items()}
@@ -52,7 +52,7 @@ def _rows(columns: Sequence[Column]) -> Iterator[list[str]]:
 
 
 def _shared_means(ious: Sequence[Column]) -> list[Column]:
-    """Means over different classes cannot be compared."""
+    """Each model's mean over the classes that all have, if their classes differ and so their mIoUs do not compare."""
     present = [{name: value for name, value in iou.items() if value is not None} for iou in ious]
     shared = set(present[0]).intersection(*present)
     if not shared or all(len(iou) == len(shared) for iou in present):
@@ -60,7 +60,7 @@ def _shared_means(ious: Sequence[Column]) -> list[Column]:
     return [{SHARED_MEAN: fmean(iou[name] for name in shared)} for iou in present]
 
 
-def _worse(baseline: ScoredModel, model: ScoredModel) -> list[tuple[str, float, float]]:
+def _worsened_rows(baseline: ScoredModel, model: ScoredModel) -> list[tuple[str, float, float]]:
     """Each frame's file, and its percentage of wrong pixels before and after."""
     before, after = baseline.evaluation.errors, model.evaluation.errors
     return [
@@ -70,11 +70,11 @@ def _worse(baseline: ScoredModel, model: ScoredModel) -> list[tuple[str, float, 
 
 
 def comparison_lines(models: Sequence[ScoredModel]) -> Iterator[str]:
-    for place, model in enumerate(models):
-        yield f"{letter(place)}: {model.name}, with {model.segmenter.backend}"
-    others = [letter(place) for place in range(1, len(models))]
+    for index, model in enumerate(models):
+        yield f"{model_letter(index)}: {model.name}, with {model.segmenter.backend}"
+    others = [model_letter(index) for index in range(1, len(models))]
     heading = ["IoU in percent", "A", *(title for other in others for title in (other, f"{other}-A"))]
-    ious = [_iou_as_spelt_by(models[0], model) for model in models]
+    ious = [_iou_by_baseline_names(models[0], model) for model in models]
     speeds = [{"ms a frame": model.evaluation.frame_ms, "FPS": 1000 / model.evaluation.frame_ms} for model in models]
     parts = (ious, _shared_means(ious), [model.overall for model in models], speeds)
     yield from _aligned([heading, *(row for columns in parts for row in _rows(columns))])
@@ -83,12 +83,11 @@ def comparison_lines(models: Sequence[ScoredModel]) -> Iterator[str]:
         yield ""
         rows = [
             (file, _number(before), _number(after), _number(after - before, "+"))
-            for file, before, after in _worse(models[0], model)
+            for file, before, after in _worsened_rows(models[0], model)
         ]
         if rows:
-            yield from _aligned(
-                [(f"Most worse with {other}, in percent of wrong pixels", "A", other, f"{other}-A"), *rows]
-            )
+            heading = [f"Worsened most with {other}, in percent of wrong pixels", "A", other, f"{other}-A"]
+            yield from _aligned([heading, *rows])
         else:
             yield f"No frame is worse with {other}."
 
@@ -109,7 +108,9 @@ def as_json(models: Sequence[ScoredModel]) -> dict[str, Any]:
         return _json_of(baseline)
     entries = [{"model": model.name, **_json_of(model)} for model in models]
     for entry, model in zip(entries[1:], models[1:], strict=True):
-        iou = _iou_as_spelt_by(baseline, model)
+        iou = _iou_by_baseline_names(baseline, model)
         entry["iou_difference"] = {name: _difference(baseline.iou, iou, name) for name in iou}
-        entry["worse"] = [dict(zip(("image", "before", "after"), row, strict=True)) for row in _worse(baseline, model)]
+        entry["worse"] = [
+            dict(zip(("image", "before", "after"), row, strict=True)) for row in _worsened_rows(baseline, model)
+        ]
     return {"models": entries}

@@ -1,4 +1,4 @@
-"""Timing each backend on this machine, beside the plain way of running the same network."""
+"""Times each backend on this machine, and a baseline of plain torch."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def time_segmenter(segmenter: Segmenter, rgb: np.ndarray, frames: int) -> Timing
 
 
 def exact_labels(model: Model, view: View, rgb: np.ndarray) -> np.ndarray:
-    """FP32's, on the CPU."""
+    """The labels of the FP32 model on the CPU."""
     job = Job(rgb, view, Request(frozenset({"labels"})), published_classes(model))
     return draw_images(job, exact_scorer(model).logits(view.network_input(rgb)))["labels"]
 
@@ -81,7 +81,7 @@ def time_baseline(model: Model, rgb: np.ndarray, size: Size, gpu: int | None, fr
 
 
 def gpu_megabytes_in_use(backend: Backend) -> float:
-    """By all processes, so take differences on an idle GPU."""
+    """It counts all processes, so take differences on an otherwise idle GPU."""
     if backend.gpu is None:
         return 0.0
     if not importlib.util.find_spec("cuda"):

@@ -16,7 +16,7 @@ from seg_core.importing.metadata import OnnxMetadata
 from seg_core.importing.outputs import choose_output, mask_layout
 from seg_core.importing.preprocessing import NAMED_NORMALISATIONS, has_reversed_imagenet_mean
 from seg_core.media.sizes import Size
-from seg_core.model.folder import FOREIGN_NETWORK, USUAL_MULTIPLE, Model, ModelInfo, classes_of
+from seg_core.model.folder import DEFAULT_SIZE_MULTIPLE, FOREIGN_NETWORK, Model, ModelInfo, classes_of
 from seg_core.model.label_sets import LabelSet
 from seg_core.model.normalisation import Normalisation
 from seg_core.runtime.graph.onnx_edits import with_fixed_size
@@ -97,7 +97,7 @@ def _size_multiple(editor: GraphEditor, model: Model) -> int | None:
     trained = model.info.input_size
     # Multiples that divide the trained size are tried first, since they leave that size unchanged.
     dividing = [multiple for multiple in SIZE_MULTIPLES if not (trained.width % multiple or trained.height % multiple)]
-    for multiple in dict.fromkeys([*dividing, USUAL_MULTIPLE, *SIZE_MULTIPLES]):
+    for multiple in dict.fromkeys([*dividing, DEFAULT_SIZE_MULTIPLE, *SIZE_MULTIPLES]):
         size = _probe_size(trained, multiple)
         with suppress(SegError):
             (run,) = editor.run(trial_batches(model, size)[:1], [output])

@@ -16,8 +16,8 @@ from seg_core.importing.preprocessing import (
     stated_normalisation,
 )
 from seg_core.media.sizes import Size, stated_size
-from seg_core.model.class_file import label_set_of, names_in_order
-from seg_core.model.label_sets import BACKGROUND, LABEL_SETS, LabelSet
+from seg_core.model.class_file import label_set_of_names
+from seg_core.model.label_sets import LABEL_SETS, LabelSet
 from seg_core.model.normalisation import Normalisation
 from seg_core.support.errors import SegError, first_line
 from seg_core.support.settings import read_json
@@ -35,8 +35,7 @@ def _reading(origin: object, option: str) -> Iterator[None]:
 
 
 def _label_set(names: object, origin: Path) -> LabelSet:
-    listed = names_in_order(names, origin)
-    label_set = label_set_of([BACKGROUND, *listed] if len(listed) == 1 else listed, origin)
+    label_set = label_set_of_names(names, origin)
     # A well-known set brings its well-known colours.
     return next((known for known in LABEL_SETS.values() if known.names == label_set.names), label_set)
 

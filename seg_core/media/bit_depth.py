@@ -8,53 +8,56 @@ import numpy as np
 from seg_core.support.errors import SegError
 
 AUTOMATIC = 0
-GUESSES = (10, 11, 12, 13, 14, 16)
+USUAL_DEPTHS = (10, 11, 12, 13, 14, 16)
 # Stuck pixels, garbled rows and lines of metadata must not darken the picture.
-STRAY_SHARE = 1 / 2000
-STRAY_ROW_SHARE = 1 / 50
-# In samples, whatever the number of channels.
+MAX_OUTLIER_SHARE = 1 / 2000
+MAX_OUTLIER_ROW_SHARE = 1 / 50
+# Samples this far apart have the same colour, with 1 to 4 channels and in a Bayer mosaic.
 SAME_COLOR_STEP = 12
-# The mean difference over that step, as a share of the mean value. Random bytes have two thirds.
+# A row is garbage if such samples differ by more than this share of their mean. Random data gives two thirds.
 GARBAGE_JUMP = 0.45
-# In grey levels. A picture should span as many as it is bright, within these limits.
-LEAST_SPAN_WHEN_DARK = 16
-LEAST_SPAN_WHEN_BRIGHT = 128
+# Contrast is stretched until the range of grey levels is as wide as their middle is high, within these limits.
+MIN_SPAN_WHEN_DARK = 16
+MIN_SPAN_WHEN_BRIGHT = 128
 SPAN_SAMPLES = 4000
 
 
-def _is_garbage(rows: np.ndarray) -> np.ndarray:
-    """For each row: whether it is all ones, or jumps about over all 16 bits as no picture does."""
-    garbage = rows.max(1) >= 1 << GUESSES[-2]
+def _garbage_rows(rows: np.ndarray) -> np.ndarray:
+    """For each row, whether it is all 0xFFFF or looks like random 16-bit data."""
+    garbage = rows.max(1) >= 1 << USUAL_DEPTHS[-2]
     values = rows[garbage].astype(np.float32)
     jumps = np.abs(values[:, SAME_COLOR_STEP:] - values[:, :-SAME_COLOR_STEP]).sum(1)
     garbage[garbage] = (jumps > GARBAGE_JUMP * values.sum(1)) | (values.min(1) == 0xFFFF)
     return garbage
 
 
-def _fits(rows: np.ndarray, bits: int) -> bool:
-    counts = np.count_nonzero(rows[rows.max(1) >= 1 << bits] >= 1 << bits, axis=1)
-    without_worst_rows = np.sort(counts)[::-1][int(STRAY_ROW_SHARE * len(rows)) :]
-    return without_worst_rows.sum() <= STRAY_SHARE * rows.size
+def _fits_in_bits(rows: np.ndarray, bits: int) -> bool:
+    """Whether all samples but a few outliers are below 2 ** bits."""
+    limit = 1 << bits
+    counts = np.count_nonzero(rows[rows.max(1) >= limit] >= limit, axis=1)
+    without_worst_rows = np.sort(counts)[::-1][int(MAX_OUTLIER_ROW_SHARE * len(rows)) :]
+    return without_worst_rows.sum() <= MAX_OUTLIER_SHARE * rows.size
 
 
-def _contrast_stretch(rows: np.ndarray, counts_a_level: int) -> tuple[float, float] | None:
-    """The gain and offset to grey levels, for a picture that plain scaling would leave with too few of them."""
-    sample = np.sort(rows.ravel()[:: rows.size // SPAN_SAMPLES | 1]) / counts_a_level
+def _contrast_stretch(rows: np.ndarray, counts_per_level: int) -> tuple[float, float] | None:
+    """A gain and offset from samples to grey levels. None if plain scaling leaves enough contrast."""
+    step = rows.size // SPAN_SAMPLES | 1  # Odd, so that it meets all colours of a Bayer mosaic.
+    sample = np.sort(rows.ravel()[::step]) / counts_per_level
     margin = len(sample) // 100
     low, high = sample[margin], sample[-1 - margin]
     middle = (low + high) / 2
-    wanted = np.clip(middle, LEAST_SPAN_WHEN_DARK, LEAST_SPAN_WHEN_BRIGHT)
+    wanted = np.clip(middle, MIN_SPAN_WHEN_DARK, MIN_SPAN_WHEN_BRIGHT)
     if not 0 < high - low < wanted or low > 255:
         return None
-    gain = min(wanted / (high - low), counts_a_level)
+    gain = min(wanted / (high - low), counts_per_level)
     span = gain * (high - low)
-    return gain / counts_a_level, np.clip(middle - span / 2, 0, 255 - span) - gain * low
+    return gain / counts_per_level, np.clip(middle - span / 2, 0, 255 - span) - gain * low
 
 
 class BitDepth:
-    """One camera's depth: a given one, or the least that holds its frames.
+    """One camera's bit depth: a given one, or else the smallest that holds its frames.
 
-    A found one never falls, so a tunnel stays dark and the picture does not flicker.
+    A detected depth never falls, so a tunnel stays dark and the picture does not flicker.
     """
 
     def __init__(self, bits: int = AUTOMATIC) -> None:
@@ -65,14 +68,14 @@ class BitDepth:
 
     @property
     def may_rise(self) -> bool:
-        """False too while no 16-bit frame has been seen."""
+        """Whether a depth has been detected, and a brighter frame could still raise it."""
         return not self._is_given and AUTOMATIC < self.bits < 16
 
     def to_8_bits(self, samples: np.ndarray) -> np.ndarray:
         if samples.dtype == np.uint8:
             return samples
         if samples.dtype != np.uint16:
-            raise SegError(f"{samples.dtype} samples are not a picture; 8 and 16 bits are")
+            raise SegError(f"the image has {samples.dtype} samples; only 8 and 16 bits are supported")
         rows = samples.reshape(len(samples), -1)
         shift = (self.bits if self._is_given else self._depth_of(rows)) - 8
         if not self._is_given and (stretch := _contrast_stretch(rows, 1 << shift)):
@@ -81,11 +84,12 @@ class BitDepth:
         return cv2.convertScaleAbs(rows >> shift).reshape(samples.shape)
 
     def _depth_of(self, rows: np.ndarray) -> int:
-        """A frame that is mostly garbage is shown whole, and is not remembered."""
+        """A frame that is mostly garbage is scaled as 16 bits, and leaves the depth unchanged."""
         if self.bits == 16 or (self.bits and rows.max() < 1 << self.bits):
             return self.bits
-        sound = rows[~_is_garbage(rows)]
-        if 2 * len(sound) < len(rows):
+        intact = rows[~_garbage_rows(rows)]
+        if 2 * len(intact) < len(rows):
             return 16
-        self.bits = next(bits for bits in GUESSES if bits >= self.bits and (bits == 16 or _fits(sound, bits)))
+        depths = (bits for bits in USUAL_DEPTHS[:-1] if bits >= self.bits and _fits_in_bits(intact, bits))
+        self.bits = next(depths, 16)
         return self.bits

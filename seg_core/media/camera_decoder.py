@@ -1,4 +1,4 @@
-"""One camera's messages to pictures, with the state that this takes: its bit depth and its video decoder."""
+"""Turns one camera's messages into images. Its state is the camera's bit depth and video decoder."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from seg_core.media.sizes import Size
 from seg_core.support.errors import SegError
 
 if TYPE_CHECKING:
-    from seg_core.media.video.packets import Outcome, PacketDecoder
+    from seg_core.media.video.packets import PacketDecoder, PacketResult
 
 Tag = TypeVar("Tag")
 
 
 class Reducible(NamedTuple):
-    """`read` takes 1, 2, 4 or 8, and divides the sides by it."""
+    """A JPEG of this size, which `read` decodes with its sides divided by 1, 2, 4 or 8."""
 
     size: Size
     read: Callable[[int], np.ndarray]
@@ -30,7 +30,7 @@ class Reducible(NamedTuple):
 
 @dataclass(frozen=True)
 class Decoded(Generic[Tag]):
-    """`read` does the work that a dropped frame can be spared, and raises SegError if there is a `problem`."""
+    """An image whose conversion to RGB waits for `read`, so that dropping it is free. With a `problem`, that raises."""
 
     tag: Tag
     read: Callable[[], np.ndarray]
@@ -39,16 +39,16 @@ class Decoded(Generic[Tag]):
     reducible: Reducible | None = None
 
 
-def _refuse(problem: str) -> NoReturn:
+def _raise(problem: str) -> NoReturn:
     raise SegError(problem)
 
 
 def _failed(tag: Tag, problem: str, is_before_first_key_frame: bool = False) -> Decoded[Tag]:
-    return Decoded(tag, partial(_refuse, problem), problem, is_before_first_key_frame)
+    return Decoded(tag, partial(_raise, problem), problem, is_before_first_key_frame)
 
 
 class CameraDecoder(Generic[Tag]):
-    """A message's tag comes back with its picture, which in a video stream may be some messages later."""
+    """The caller's tag for a message is returned with its image, which in a video stream may come some calls later."""
 
     def __init__(self, depth: BitDepth) -> None:
         self._depth = depth
@@ -74,12 +74,12 @@ class CameraDecoder(Generic[Tag]):
         return self.lose(tag, f"unknown video format {format_text[:40]!r}; known are H.264 and H.265")
 
     def lose(self, tag: Tag, problem: str) -> list[Decoded[Tag]]:
-        """For a message that cannot be read, on which later ones may depend."""
+        """Reports a message that cannot be read. A video stream then waits for its next key frame."""
         return [*self.finish(), _failed(tag, problem)]
 
     def finish(self) -> list[Decoded[Tag]]:
-        """The pictures that a video stream still holds back."""
-        return self._decoded(self._packets.interrupt()) if self._packets else []
+        """The images that the video decoder has buffered."""
+        return self._from_results(self._packets.flush()) if self._packets else []
 
     def _decode_packet(self, codec: str, data: bytes, tag: Tag) -> list[Decoded[Tag]]:
         # FFmpeg is loaded only for a camera that needs it.
@@ -89,13 +89,13 @@ class CameraDecoder(Generic[Tag]):
         if not self._packets or self._packets.codec != codec:
             earlier = self.finish()
             self._packets = PacketDecoder(codec)
-        return earlier + self._decoded(self._packets.decode(data, tag))
+        return earlier + self._from_results(self._packets.decode(data, tag))
 
-    def _decoded(self, outcomes: list[Outcome]) -> list[Decoded[Tag]]:
-        from seg_core.media.video.packets import JOINED
-        from seg_core.media.video.reading import to_rgb
+    def _from_results(self, results: list[PacketResult]) -> list[Decoded[Tag]]:
+        from seg_core.media.video.display import to_rgb
+        from seg_core.media.video.packets import JOINED_MID_STREAM
 
         return [
-            Decoded(tag, partial(to_rgb, picture)) if picture else _failed(tag, reason, reason == JOINED)
-            for tag, picture, reason in outcomes
+            Decoded(tag, partial(to_rgb, picture)) if picture else _failed(tag, reason, reason == JOINED_MID_STREAM)
+            for tag, picture, reason in results
         ]

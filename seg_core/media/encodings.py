@@ -12,10 +12,10 @@ from seg_core.media.images import decode_image, jpeg_size
 from seg_core.media.sizes import Size, checked_size
 from seg_core.support.errors import SegError
 
-Buffer = bytes | memoryview
+BytesLike = bytes | memoryview
 
 
-class Packed(NamedTuple):
+class Interleaved(NamedTuple):
     channels: int
     sample_bytes: int
     conversion: int | None
@@ -36,25 +36,25 @@ _FAMILIES = {
     "mono": (1, cv2.COLOR_GRAY2RGB),
     **{pattern: (1, conversion) for pattern, conversion in _BAYER.items()},
 }
-PACKED = {
+INTERLEAVED = {
     **{
-        f"{family}{bits}": Packed(channels, bits // 8, conversion)
+        f"{family}{bits}": Interleaved(channels, bits // 8, conversion)
         for family, (channels, conversion) in _FAMILIES.items()
         for bits in (8, 16)
     },
-    "8UC1": Packed(1, 1, cv2.COLOR_GRAY2RGB),
-    "8UC3": Packed(3, 1, cv2.COLOR_BGR2RGB),
-    "8UC4": Packed(4, 1, cv2.COLOR_BGRA2RGB),
+    "8UC1": Interleaved(1, 1, cv2.COLOR_GRAY2RGB),
+    "8UC3": Interleaved(3, 1, cv2.COLOR_BGR2RGB),
+    "8UC4": Interleaved(4, 1, cv2.COLOR_BGRA2RGB),
 }
 YUV422 = {
     **dict.fromkeys(("yuv422", "uyvy"), cv2.COLOR_YUV2RGB_UYVY),
     **dict.fromkeys(("yuv422_yuy2", "yuyv"), cv2.COLOR_YUV2RGB_YUY2),
 }
 YUV420 = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
-# BT.601 with video's range, as OpenCV converts the other two. The last column is added.
+# For NV24, which OpenCV lacks: limited-range BT.601, as in its other YUV conversions. The last column is the offset.
 YUV_TO_RGB = np.array([[1.164, 0, 1.596, -222.91], [1.164, -0.391, -0.813, 135.49], [1.164, 2.018, 0, -276.93]])
-DEPTH = ("16UC1", "32FC1", "64FC1")
-# Beside IMREAD_ANYCOLOR these say nothing of grey.
+DEPTH_ENCODINGS = ("16UC1", "32FC1", "64FC1")
+# Despite their names these flags keep the colours, since we combine them with IMREAD_ANYCOLOR.
 REDUCTIONS = {
     1: 0,
     2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
@@ -63,7 +63,7 @@ REDUCTIONS = {
 }
 
 
-def checked_rows(data: Buffer, count: int, step: int, used: int) -> np.ndarray:
+def checked_rows(data: BytesLike, count: int, step: int, used: int) -> np.ndarray:
     if step < used:
         raise SegError(f"step is {step}, but a row of this width and encoding takes {used} bytes")
     if len(data) != count * step:
@@ -71,8 +71,8 @@ def checked_rows(data: Buffer, count: int, step: int, used: int) -> np.ndarray:
     return np.frombuffer(data, np.uint8).reshape(count, step)
 
 
-def _whole_chroma_pairs(rows: np.ndarray, needed: int, pair_bytes: int) -> np.ndarray:
-    """At an odd width a row may stop within its last pair; the pair before it lends the rest."""
+def _padded_to_even_width(rows: np.ndarray, needed: int, pair_bytes: int) -> np.ndarray:
+    """Two pixels share their chroma. At an odd width the last pair may be cut, and is filled from the one before."""
     missing = needed - rows.shape[1]
     if missing <= 0:
         return rows[:, :needed]
@@ -88,7 +88,7 @@ def _convert(pixels: np.ndarray, conversion: int | None) -> np.ndarray:
     return np.ascontiguousarray(pixels) if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
-def _decode_nv24(width: int, height: int, step: int, data: Buffer) -> np.ndarray:
+def _decode_nv24(width: int, height: int, step: int, data: BytesLike) -> np.ndarray:
     """A plane of luma, and then one of chroma pairs, whose rows are twice as long."""
     if step % 3 == 0 and len(data) == step * height:  # The step is stated for both planes together.
         step //= 3
@@ -98,15 +98,21 @@ def _decode_nv24(width: int, height: int, step: int, data: Buffer) -> np.ndarray
 
 
 def decode_raw(
-    encoding: str, width: int, height: int, step: int, is_bigendian: bool, data: Buffer, depth: BitDepth | None = None
+    encoding: str,
+    width: int,
+    height: int,
+    step: int,
+    is_bigendian: bool,
+    data: BytesLike,
+    depth: BitDepth | None = None,
 ) -> np.ndarray:
     """The result may be a read-only view of `data`."""
-    if encoding in DEPTH:
+    if encoding in DEPTH_ENCODINGS:
         raise SegError(f"{encoding} is a depth image; use the colour or mono camera's topic")
     checked_size(width, height)
     even_width, even_height = width + width % 2, height + height % 2
-    if encoding in PACKED:
-        channels, sample_bytes, conversion = PACKED[encoding]
+    if encoding in INTERLEAVED:
+        channels, sample_bytes, conversion = INTERLEAVED[encoding]
         used = width * channels * sample_bytes
         samples = checked_rows(data, height, step, used)[:, :used]
         if sample_bytes == 2:
@@ -116,13 +122,13 @@ def decode_raw(
     if encoding == "nv24":
         return _decode_nv24(width, height, step, data)
     if encoding in YUV422:
-        pairs = _whole_chroma_pairs(checked_rows(data, height, step, 2 * width), 2 * even_width, 4)
+        pairs = _padded_to_even_width(checked_rows(data, height, step, 2 * width), 2 * even_width, 4)
         rgb = cv2.cvtColor(pairs.reshape(height, even_width, 2), YUV422[encoding])
     elif encoding in YUV420:
-        # Some drivers spread the chroma plane's bytes over the rows when they state the step.
+        # Some drivers state a step that covers both planes.
         if 2 * step == 3 * width and len(data) == step * height:
             step = width
-        planes = _whole_chroma_pairs(checked_rows(data, height + even_height // 2, step, width), even_width, 2)
+        planes = _padded_to_even_width(checked_rows(data, height + even_height // 2, step, width), even_width, 2)
         if height % 2:
             planes = np.insert(planes, height, 0, axis=0)
         rgb = cv2.cvtColor(planes, YUV420[encoding])
@@ -131,15 +137,17 @@ def decode_raw(
     return np.ascontiguousarray(rgb[:height, :width])
 
 
-def reducible_size(format_text: str, data: Buffer) -> Size | None:
-    """That of a picture which can be decoded at a fraction of it, in a fraction of the time. A mosaic cannot."""
+def reducible_size(format_text: str, data: BytesLike) -> Size | None:
+    """The size of a JPEG that can be decoded faster at a reduced size. None for Bayer and for other formats."""
     return None if "bayer" in format_text else jpeg_size(data)
 
 
-def decode_compressed(format_text: str, data: Buffer, depth: BitDepth | None = None, reduction: int = 1) -> np.ndarray:
+def decode_compressed(
+    format_text: str, data: BytesLike, depth: BitDepth | None = None, reduction: int = 1
+) -> np.ndarray:
     """`format_text` is like "jpeg", "rgb8; jpeg compressed bgr8" or "bayer_rggb8; png compressed"."""
     original = format_text.partition(";")[0].strip()
-    if original in DEPTH or "compressedDepth" in format_text:
+    if original in DEPTH_ENCODINGS or "compressedDepth" in format_text:
         raise SegError(f"{format_text[:60]!r} is a depth image; use the colour or mono camera's topic")
     # A camera's calibration belongs to the stored pixels, so an EXIF rotation is not applied.
     pixels = decode_image(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION | REDUCTIONS[reduction], depth)

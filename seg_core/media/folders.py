@@ -10,35 +10,26 @@ from pathlib import Path
 import numpy as np
 
 from seg_core.media.bit_depth import BitDepth
-from seg_core.media.image_files import IMAGE_SUFFIXES, PageReader, list_pages, read_rgb
-from seg_core.media.images import natural_order
+from seg_core.media.image_files import IMAGE_SUFFIXES, list_pages
+from seg_core.media.images import PageReader, natural_order, read_rgb
 from seg_core.media.source import DEFAULT_FPS, Findings, Frame, Source, name_a_few, numbered_name
 from seg_core.support.errors import SegError
-from seg_core.support.files import is_hidden
+from seg_core.support.files import walk
 
 
 def list_folder(folder: Path, recursive: bool, leave_out: Collection[Path]) -> tuple[list[Path], list[Path]]:
-    """The images, and all else that is not hidden."""
+    """The images, and the other files and folders that are passed over. Hidden ones are in neither list."""
     images, passed_over = [], []
-    # Also ends the circle of a link to a folder above.
-    visited = {path.resolve() for path in (folder, *leave_out)}
-    to_visit = [folder]
-    while to_visit:
-        for path in sorted(to_visit.pop().iterdir()):
-            if is_hidden(Path(path.name)):
-                continue
-            if not path.is_dir() and path.suffix.lower() in IMAGE_SUFFIXES:
-                images.append(path)
-            elif recursive and path.is_dir() and path.resolve() not in visited:
-                visited.add(path.resolve())
-                to_visit.append(path)
-            else:
-                passed_over.append(path)
+    for path, is_folder in walk(folder, recursive, leave_out):
+        if not is_folder and path.suffix.lower() in IMAGE_SUFFIXES:
+            images.append(path)
+        else:
+            passed_over.append(path)
     return sorted(images, key=natural_order), sorted(passed_over, key=natural_order)
 
 
 def _readers(path: Path, pages: list[int], depth: BitDepth) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
-    """For each of the file's pictures, the ending of its name and how to read it."""
+    """For each page of the file, the suffix of its frame's name and the function that reads it."""
     if len(pages) == 1:
         yield "", partial(read_rgb, path, depth)
         return
@@ -59,7 +50,7 @@ def open_images(folder: Path, images: list[Path], passed_over: list[Path], bit_d
     pages = {path: list_pages(path) for path in images}
 
     def frames() -> Iterator[Frame]:
-        # Each folder is taken for one camera.
+        # Each folder counts as one camera, with one bit depth.
         depths: dict[Path, BitDepth] = defaultdict(partial(BitDepth, bit_depth))
         number = 0
         for path in images:

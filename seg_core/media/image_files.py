@@ -1,22 +1,17 @@
-"""Image files as a viewer shows them: every page, upright and in sRGB."""
+"""Opening image files with Pillow, and what their headers say: the format, the pages and the bit depth."""
 
 from __future__ import annotations
 
 import io
-import threading
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import cv2
-import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image
 
-from seg_core.media.bit_depth import BitDepth
-from seg_core.media.sizes import MAX_SIDE, checked_size
+from seg_core.media.sizes import MAX_SIDE
 from seg_core.support.errors import SegError
 
 JPEG_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif"}
@@ -28,10 +23,9 @@ FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF", "JPEG2000", "TGA"
 ISO_MEDIA_FORMATS = ("AVIF", "HEIF")
 # What Pillow and its plugins raise for a file that they cannot read.
 UNREADABLE = (OSError, ValueError, SyntaxError, LookupError, TypeError, EOFError, RuntimeError)
-JPEG_END = b"\xff\xd9"
 TIFF_SUBFILE_TYPE, TIFF_BITS_PER_SAMPLE, MPO_ENTRIES = 254, 258, 0xB002
 TIFF_PREVIEW_OR_MASK = 0b101
-MOST_PAGES = 100_000
+MAX_PAGES = 100_000
 
 
 @cache
@@ -54,7 +48,7 @@ def decoding_errors() -> Iterator[None]:
 
 
 def open_image(file: Path | bytes) -> Image.Image:
-    """By its contents, whatever its name. Only the header is read."""
+    """Detects the format from the contents, not the name. Only the header is read."""
     with io.BytesIO(file) if isinstance(file, bytes) else file.open("rb") as start:
         is_iso_media = start.read(8)[4:] == b"ftyp"
     if is_iso_media:
@@ -68,19 +62,20 @@ def _is_heif_sequence(image: Any) -> bool:
 
 
 def is_image_file(path: Path) -> bool:
-    """For a file that is given alone. FFmpeg shows one page or tile of an image, but times an animation."""
+    """False for what is read as a video: an animation with frame times, and any other kind of file."""
     with suppress(SegError), decoding_errors(), open_image(path) as image:
         if image.format in ("GIF", "AVIF"):
             has_times = image.format == "AVIF" or "duration" in image.info
             return not (has_times and getattr(image, "is_animated", False))
         if image.format in ("TIFF", "HEIF"):
+            # Whatever their names, since FFmpeg would show only one page or tile.
             return not _is_heif_sequence(image)
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
 def _tiff_pages(image: Any) -> list[int]:
     pages: list[int] = []
-    for page in range(MOST_PAGES + 1):
+    for page in range(MAX_PAGES + 1):
         try:
             image.seek(page)
         except EOFError:
@@ -102,13 +97,14 @@ def pages_of(image: Any) -> list[int]:
         kinds = [entry["Attribute"]["MPType"] for entry in image.mpinfo[MPO_ENTRIES]]
         pages = [page for page, kind in enumerate(kinds) if page == 0 or kind.startswith("Multi-Frame")]
     else:
-        count = min(getattr(image, "n_frames", 1), MOST_PAGES + 1)
-        # An animated PNG may start with a stand-in for viewers that cannot play it.
-        pages = list(range(int(count > 1 and bool(image.info.get("default_image"))), count))
+        count = min(getattr(image, "n_frames", 1), MAX_PAGES + 1)
+        # An animated PNG may start with a still for viewers that cannot play it.
+        has_still = count > 1 and image.info.get("default_image")
+        pages = list(range(1 if has_still else 0, count))
     if not pages:
         raise SegError("only its preview can be read; develop a raw photograph to JPEG or PNG first")
-    if len(pages) > MOST_PAGES:
-        raise SegError(f"it is over the limit of {MOST_PAGES:,} pictures in a file")
+    if len(pages) > MAX_PAGES:
+        raise SegError(f"it is over the limit of {MAX_PAGES:,} pictures in a file")
     return pages
 
 
@@ -119,19 +115,19 @@ def seek_only_page(image: Image.Image) -> None:
     image.seek(pages[0])
 
 
-def has_deep_samples(image: Any) -> bool:
-    """Over 8 bits, which Pillow would cut or rescale. Ask before the image is loaded."""
+def has_over_8_bits(image: Any) -> bool:
+    """Whether it has over 8 bits a sample, which Pillow would lose. Call it before the image is loaded."""
     if image.mode.startswith(("I", "F")):
         return True
     if image.format == "TIFF":
         return max(image.tag_v2.get(TIFF_BITS_PER_SAMPLE, (1,))) > 8
     if image.format == "PPM":
-        return stored_white(image) > 255
+        return max_sample_value(image) > 255
     return image.format == "PNG" and any(";16" in tile.args for tile in image.tile)
 
 
-def stored_white(image: Any) -> int:
-    """The largest sample of a file that Pillow scales to 255. Ask before the image is loaded."""
+def max_sample_value(image: Any) -> int:
+    """The stored value that Pillow scales to 255. Call it before the image is loaded."""
     for tile in image.tile:
         settings = tile.args if isinstance(tile.args, tuple) else (tile.args,)
         if tile.codec_name.startswith("ppm") and isinstance(settings[-1], int):
@@ -141,102 +137,10 @@ def stored_white(image: Any) -> int:
     return 255
 
 
-def decode_with_opencv(image: Any, flags: int) -> np.ndarray:
-    """The page that an opened image is at, with all its bits."""
-    flags |= cv2.IMREAD_ANYDEPTH
-    if image.tell():
-        if image.format != "TIFF" or not image.filename:
-            raise SegError("of several 16-bit pictures in a file, only a TIFF's can be read")
-        pixels = next(iter(cv2.imreadmulti(str(image.filename), image.tell(), 1, flags=flags)[1]), None)
-    else:
-        header_end = image.fp.tell()
-        image.fp.seek(0)
-        data = image.fp.read()
-        # OpenCV 4 would fill the missing part of a JPEG with grey.
-        if image.format in ("JPEG", "MPO") and data.rfind(JPEG_END) < header_end:
-            raise SegError("corrupt or truncated JPEG image")
-        if image.format == "PNG":  # libpng would print its own complaint.
-            Image.open(io.BytesIO(data), formats=["PNG"]).verify()
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    if pixels is None:
-        raise SegError(f"corrupt or truncated {image.format} image")
-    return pixels
-
-
-@lru_cache(maxsize=8)
-def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None for sRGB itself, and for a profile that is broken or does not fit, which viewers ignore too."""
-    with suppress(ImageCms.PyCMSError, OSError):
-        stored = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if "srgb" not in ImageCms.getProfileDescription(stored).lower():
-            return ImageCms.buildTransform(stored, ImageCms.createProfile("sRGB"), mode, "RGB")
-    return None
-
-
-def _in_srgb(image: Image.Image, profile: bytes | None) -> np.ndarray:
-    if image.mode not in ("RGB", "CMYK"):
-        image = image.convert("RGB")
-    transform = _transform_to_srgb(profile, image.mode) if profile else None
-    if transform:
-        image = transform.apply(image)
-    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
-
-
-def _shown(image: Any, depth: BitDepth | None) -> np.ndarray:
-    checked_size(*image.size)
-    profile = image.info.get("icc_profile")
-    # OpenCV is faster than Pillow for a JPEG, and checks a PNG's checksums.
-    is_plain = image.format in ("JPEG", "PNG") and image.mode != "CMYK" and not getattr(image, "is_animated", False)
-    if is_plain or has_deep_samples(image):
-        bgr = (depth or BitDepth()).to_8_bits(decode_with_opencv(image, cv2.IMREAD_COLOR))
-        rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
-        return _in_srgb(Image.fromarray(rgb), profile) if profile and _transform_to_srgb(profile, "RGB") else rgb
-    rgb = _in_srgb(ImageOps.exif_transpose(image), profile)
-    if image.format in ISO_MEDIA_FORMATS and not profile:
-        from seg_core.media.tone_mapping import still_in_sdr  # FFmpeg is loaded only for files that need it.
-
-        return still_in_sdr(image, rgb)
-    return rgb
-
-
-@contextmanager
-def _naming(origin: object) -> Iterator[None]:
-    try:
-        with decoding_errors():
-            yield
-    except SegError as error:
-        raise SegError(f"{origin}: {error}") from None
-
-
-def read_rgb(file: Path | bytes, depth: BitDepth | None = None) -> np.ndarray:
-    """Refuses a file of several pictures."""
-    with _naming("the embedded image" if isinstance(file, bytes) else file), open_image(file) as image:
-        seek_only_page(image)
-        return _shown(image, depth)
-
-
 def list_pages(path: Path) -> list[int]:
-    """One page for a file that is faulty, as reading it says why."""
-    # Opening each file of a large folder takes long, and a JPEG of several pictures is rare and is refused when read.
+    """A faulty file counts as one page, so that reading it reports the fault."""
+    # JPEGs are not opened, to keep a large folder quick. The rare one with several pictures is refused when read.
     if path.suffix.lower() not in JPEG_SUFFIXES:
         with suppress(SegError, OSError), decoding_errors(), open_image(path) as image:
             return pages_of(image)
     return [0]
-
-
-class PageReader:
-    """Keeps a file of several pictures open, since each is found by way of those before it."""
-
-    def __init__(self, path: Path, depth: BitDepth) -> None:
-        self._path = path
-        self._depth = depth
-        self._image: Image.Image | None = None
-        self._lock = threading.Lock()
-
-    def read(self, page: int) -> np.ndarray:
-        with self._lock, _naming(f"{self._path}, page {page}"):
-            if self._image is None:
-                self._image = open_image(self._path)
-                weakref.finalize(self, self._image.close)
-            self._image.seek(page)
-            return _shown(self._image, self._depth)

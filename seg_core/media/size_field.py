@@ -7,14 +7,12 @@ from typing import Annotated
 from pydantic import BeforeValidator, PlainSerializer
 
 from seg_core.media.sizes import Size, parse_size
-from seg_core.support.errors import SegError
+from seg_core.support.errors import as_value_error
 
 
 def _as_size(value: object) -> Size:
-    try:
+    with as_value_error():
         return parse_size(str(value))
-    except SegError as error:
-        raise ValueError(str(error)) from None
 
 
 SizeField = Annotated[Size, BeforeValidator(_as_size), PlainSerializer(str)]

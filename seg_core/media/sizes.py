@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seg_core.support.errors import SegError
+from seg_core.support.errors import SegError, as_value_error
 
 MAX_SIDE = 8192
 SMALLEST_INPUT_SIDE = 32
@@ -39,13 +39,11 @@ def checked_size(width: int, height: int) -> Size:
 
 
 def stated_size(width: Any, height: Any) -> Size:
-    """From what a file says, which may be 96, 96.0 or "96". Raises ValueError, for the caller to add the place."""
+    """From a file's values, such as 96, 96.0 or "96". Raises ValueError, to which the caller adds the file's name."""
     if not all(re.fullmatch(r"\d{1,9}(\.0*)?", str(side).strip()) for side in (width, height)):
         raise ValueError(f"a width of {width!s:.20} and a height of {height!s:.20} are not a size in pixels")
-    try:
+    with as_value_error():
         return checked_size(int(float(width)), int(float(height)))
-    except SegError as error:
-        raise ValueError(str(error)) from None
 
 
 def parse_size(text: str) -> Size:
@@ -60,7 +58,8 @@ def fit_pixel_count(camera: Size, model: Size, multiple: int = 1) -> Size:
     scale = math.sqrt(model.pixels / camera.pixels)
     fewest = math.ceil(SMALLEST_INPUT_SIDE / multiple)
     most = MAX_SIDE // multiple
-    return Size(*(min(max(round(side * scale / multiple), fewest), most) * multiple for side in camera))
+    counts = (round(side * scale / multiple) for side in camera)
+    return Size(*(min(max(count, fewest), most) * multiple for count in counts))
 
 
 def resize_steps(source: Size, target: Size) -> list[Size]:

@@ -10,13 +10,13 @@ import numpy as np
 from seg_core.support.errors import SegError
 
 DEFAULT_FPS = 30.0
-MOST_NAMED = 3
+MAX_NAMED = 3
 
 
 class Frame(NamedTuple):
     """`read` gives the RGB image, or raises SegError for a bad frame, after which the source goes on.
 
-    `time_ns` is when it was recorded, and `stamp_ns` when the camera took it. `number` is its place in the source,
+    `time_ns` is when it was recorded, and `stamp_ns` when the camera took it. `number` is its index in the source,
     counting the frames that were lost before it.
     """
 
@@ -33,12 +33,12 @@ def numbered_name(number: int) -> str:
 
 
 def name_a_few(items: list[str], separator: str = ", ") -> str:
-    more = [f"and {len(items) - MOST_NAMED} more"] if len(items) > MOST_NAMED else []
-    return separator.join(items[:MOST_NAMED] + more)
+    more = [f"and {len(items) - MAX_NAMED} more"] if len(items) > MAX_NAMED else []
+    return separator.join(items[:MAX_NAMED] + more)
 
 
 class Findings:
-    """What opening and reading a source have shown so far, each thing once. Remarks, unlike damage, are no fault."""
+    """The damage (errors) and remarks (warnings) found so far in a source, without repeats."""
 
     def __init__(self) -> None:
         self._damage: dict[str, None] = {}
@@ -61,7 +61,7 @@ class Findings:
 
 
 class DamageError(SegError):
-    """Ends the frames of a damaged source, once all that can be read has been given."""
+    """Raised by a damaged source after its last readable frame."""
 
 
 class Source(NamedTuple):

@@ -16,8 +16,8 @@ WIDE_GAMUTS = (ColorPrimaries.BT2020, ColorPrimaries.SMPTE431, ColorPrimaries.SM
 
 
 @lru_cache(maxsize=8)
-def _reformatter(*kind_of_picture: object) -> tuple[VideoReformatter, threading.Lock]:
-    """Each takes about two seconds to build its table of colours, and does so again for another kind of picture."""
+def _reformatter(*cache_key: object) -> tuple[VideoReformatter, threading.Lock]:
+    """One for each size and colour space, since each change makes FFmpeg rebuild its lookup table, for 2 s."""
     return VideoReformatter(), threading.Lock()
 
 
@@ -25,8 +25,9 @@ def _needs_mapping(curve: int, gamut: int) -> bool:
     return curve in HDR_CURVES or gamut in WIDE_GAMUTS
 
 
-def _mapped(rgb: np.ndarray, curve: int, gamut: int) -> np.ndarray:
-    """HDR's reference white becomes white. A new frame lacks the mastering peak, to which FFmpeg would darken it."""
+def _tone_map(rgb: np.ndarray, curve: int, gamut: int) -> np.ndarray:
+    """HDR's reference white becomes white."""
+    # A new frame has no mastering metadata, by which FFmpeg would darken the picture.
     picture = av.VideoFrame.from_numpy_buffer(rgb, format="rgb24" if rgb.dtype == np.uint8 else "rgb48le")
     picture.color_trc, picture.color_primaries = curve, gamut
     sdr_curve = ColorTrc.BT709 if curve in HDR_CURVES else None
@@ -38,24 +39,24 @@ def _mapped(rgb: np.ndarray, curve: int, gamut: int) -> np.ndarray:
     return np.ascontiguousarray(sdr.to_ndarray())
 
 
-def frame_in_sdr(picture: av.VideoFrame) -> np.ndarray:
+def video_frame_to_sdr(picture: av.VideoFrame) -> np.ndarray:
     if _needs_mapping(picture.color_trc, picture.color_primaries):
         deep = np.ascontiguousarray(picture.to_ndarray(format="rgb48le", threads=1))
-        return _mapped(deep, picture.color_trc, picture.color_primaries)
+        return _tone_map(deep, picture.color_trc, picture.color_primaries)
     return np.ascontiguousarray(picture.to_ndarray(format="rgb24", threads=1))
 
 
 def _curve_and_gamut(image: Any) -> tuple[int, int]:
     if stated := image.info.get("nclx_profile"):
         return stated["transfer_characteristics"], stated["color_primaries"]
-    if image.format == "AVIF" and image.filename:  # Pillow does not tell.
+    if image.format == "AVIF" and image.filename:  # Pillow does not report them.
         with suppress(av.FFmpegError, IndexError), open(image.filename, "rb") as file, av.open(file, "r") as container:
             context = container.streams.video[0].codec_context
             return context.color_trc, context.color_primaries
     return ColorTrc.UNSPECIFIED, ColorPrimaries.UNSPECIFIED
 
 
-def still_in_sdr(image: Any, rgb: np.ndarray) -> np.ndarray:
+def still_to_sdr(image: Any, rgb: np.ndarray) -> np.ndarray:
     """`rgb` is what Pillow has decoded from an AVIF or HEIF image."""
     curve, gamut = _curve_and_gamut(image)
-    return _mapped(rgb, curve, gamut) if _needs_mapping(curve, gamut) else rgb
+    return _tone_map(rgb, curve, gamut) if _needs_mapping(curve, gamut) else rgb

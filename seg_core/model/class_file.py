@@ -10,8 +10,8 @@ from PIL import ImageColor
 from pydantic import BeforeValidator, Field, model_validator
 
 from seg_core.model.class_tree import ClassTree
-from seg_core.model.label_sets import LABEL_SETS, UNLABELLED, LabelSet, distinct_color
-from seg_core.support.errors import SegError
+from seg_core.model.label_sets import BACKGROUND, LABEL_SETS, UNLABELLED, LabelSet, distinct_color
+from seg_core.support.errors import SegError, error_prefix
 from seg_core.support.settings import Byte, Settings, read_yaml, validate
 
 
@@ -35,7 +35,7 @@ class ClassEntry(Settings):
     @classmethod
     def _accept_bare_name(cls, value: Any) -> Any:
         if isinstance(value, dict) and "color" in value:
-            _as_color(value["color"])
+            _as_color(value["color"])  # An unquoted #804080 is a YAML comment, and the field would accept the None.
         return value if isinstance(value, dict) else {"name": value}
 
 
@@ -59,7 +59,7 @@ def load_label_set(name_or_file: str | Path, relative_to: Path = Path()) -> Labe
 
 
 def label_set_of(content: list[Any] | dict[str, Any], origin: object) -> LabelSet:
-    """From what a class file holds. Other tools' class lists are put into that form, and so get the same checks."""
+    """From a class file's content. Other tools' class lists are converted to that form, to get the same checks."""
     listed = validate(ClassFile, {"classes": content} if isinstance(content, list) else content, origin)
     names = [entry.name for entry in listed.classes]
     ids = [index if entry.id is None else entry.id for index, entry in enumerate(listed.classes)]
@@ -69,10 +69,8 @@ def label_set_of(content: list[Any] | dict[str, Any], origin: object) -> LabelSe
             if count > 1:
                 raise SegError(f"{origin}: two classes have the {what} {value}")
     parents = {entry.name: entry.parent for entry in listed.classes if entry.parent}
-    try:
-        ClassTree(tuple(names), parents)
-    except SegError as error:
-        raise SegError(f"{origin}: {error}") from None
+    with error_prefix(origin):
+        ClassTree(tuple(names), parents)  # It checks the parents.
     class_of_id = dict.fromkeys(listed.ignore_ids, UNLABELLED)
     class_of_id.update({value: index for index, value in enumerate(ids)})
     class_of_color = dict.fromkeys(listed.ignore_colors, UNLABELLED)
@@ -82,13 +80,14 @@ def label_set_of(content: list[Any] | dict[str, Any], origin: object) -> LabelSe
         colors=tuple(colored.get(index) or distinct_color(index) for index in range(len(names))),
         class_of_id=class_of_id,
         class_of_color=class_of_color,
-        states_255=UNLABELLED in ids or ("ignore_ids" in listed.model_fields_set and UNLABELLED in listed.ignore_ids),
+        is_255_explicit=UNLABELLED in ids
+        or ("ignore_ids" in listed.model_fields_set and UNLABELLED in listed.ignore_ids),
         parents=parents,
     )
 
 
 def names_in_order(names: object, origin: object) -> list[str]:
-    """Ultralytics and Hugging Face name classes by a table from ids, or by a list."""
+    """From a list, or from a mapping of ids to names, as Ultralytics and Hugging Face write them."""
     table = dict(enumerate(names)) if isinstance(names, list) else names
     by_id = {str(key): name for key, name in table.items()} if isinstance(table, dict) else {}
     if not by_id or set(by_id) != set(map(str, range(len(by_id)))):
@@ -96,3 +95,9 @@ def names_in_order(names: object, origin: object) -> list[str]:
     if unnamed := [key for key, name in by_id.items() if name is None]:
         raise SegError(f"{origin}: class {unnamed[0]} has no name")
     return [str(by_id[str(index)]).strip() for index in range(len(by_id))]
+
+
+def label_set_of_names(names: object, origin: object) -> LabelSet:
+    """From what `names_in_order` takes. A single class gets a background before it."""
+    listed = names_in_order(names, origin)
+    return label_set_of([BACKGROUND, *listed] if len(listed) == 1 else listed, origin)

@@ -25,7 +25,7 @@ _NOT_IN_CAMVID = ("terrain", "motorcycle", "bicycle")
 
 
 def twin_of(name: str, classes: ClassTree) -> str | None:
-    """The same class in another list, which may spell it otherwise."""
+    """The name that this class has in `classes`, such as person for pedestrian. None if it is not there."""
     spellings = [name, _OTHER_NAME.get(name, name)]
     if is_background(name):
         spellings += filter(is_background, classes.names)
@@ -33,7 +33,7 @@ def twin_of(name: str, classes: ClassTree) -> str | None:
 
 
 def _with_known_parents(classes: ClassTree) -> ClassTree:
-    """Cityscapes states no parents, but its classes are kinds of one another just as ours are."""
+    """Gives Cityscapes' classes, which state no parents, those of the same classes in our street set."""
     if set(classes.names) != set(CITYSCAPES.names):
         return classes
     twins = {name: twin for name in STREET.names if (twin := twin_of(name, classes))}
@@ -42,13 +42,13 @@ def _with_known_parents(classes: ClassTree) -> ClassTree:
 
 
 def nearest_twin(name: str, source: ClassTree, target: ClassTree) -> str | None:
-    """The target's twin of one of the source's classes, or else that of its nearest ancestor."""
+    """The target's name for a class of the source, or else for the nearest ancestor that the target has."""
     twins = (twin_of(ancestor, target) for ancestor in _with_known_parents(source).lineage(name))
     return next(filter(None, twins), None)
 
 
 class ClassMapping(NamedTuple):
-    """`members` has, for each of the data's classes, the model's classes that it may be. The first stands for all."""
+    """For each of the data's classes, `members` has the model's ids that count as it. The first represents them."""
 
     model: ClassTree
     members: tuple[tuple[int, ...], ...]
@@ -78,7 +78,8 @@ def _default_renames(data: ClassTree, model: ClassTree) -> dict[str, str]:
     return {name: IGNORE for name in ("train", *_NOT_IN_CAMVID) if name not in model.names}
 
 
-def _named_classes(name: str, renamed: str | None, data: ClassTree, model: ClassTree) -> list[str]:
+def _model_classes_for(name: str, renamed: str | None, data: ClassTree, model: ClassTree) -> list[str]:
+    """The model's classes that one of the data's maps to, without their children."""
     if renamed is None and (twin := nearest_twin(name, data, model)):
         return [twin]
     renamed = renamed or name
@@ -95,22 +96,24 @@ def _named_classes(name: str, renamed: str | None, data: ClassTree, model: Class
 
 
 def map_classes(data: ClassTree, model: ClassTree, renames: Mapping[str, str]) -> ClassMapping:
-    """A class of the data may be its twin in the model, or any child of that twin which the data does not tell apart.
+    """A class of the data covers the same class of the model, and each child of it that the data does not label itself.
 
-    `renames` leads from the data's names to the model's, to several joined by '+', or to 'ignore'.
+    `renames` maps the data's names to the model's, to several joined by '+', or to 'ignore'.
     """
     for name in renames:
         if name not in data.names:
             listed = ", ".join(data.names)
             raise SegError(f"the class map names '{name}', which is not one of the data's classes: {listed}")
     renames = {**_default_renames(data, model), **renames}
-    named = {name: _named_classes(name, renames.get(name), data, model) for name in data.names}
-    told_apart = {own for names in named.values() for own in names}
-    told_apart.update(filter(None, (twin_of(name, model) for name in data.names if not named[name])))
+    targets = {name: _model_classes_for(name, renames.get(name), data, model) for name in data.names}
+    in_data = {own for names in targets.values() for own in names}
+    # A class that is ignored in the data must not count as its parent either.
+    in_data.update(filter(None, (twin_of(name, model) for name in data.names if not targets[name])))
     tree = _with_known_parents(model)
-    owners = [next((name for name in tree.lineage(own) if name in told_apart), None) for own in model.names]
+    # For each of the model's classes, itself or its nearest ancestor that the data labels.
+    owners = [next((name for name in tree.lineage(own) if name in in_data), None) for own in model.names]
     members = []
-    for names in named.values():
+    for names in targets.values():
         children = [index for index, owner in enumerate(owners) if owner in names]
         members.append(tuple(dict.fromkeys([*map(model.names.index, names), *children])))
     return ClassMapping(model, tuple(members))

@@ -10,7 +10,7 @@ from seg_core.support.errors import SegError
 
 @dataclass(frozen=True)
 class ClassTree:
-    """A class's id is its place in `names`. `parents` leads from a child's name to its parent's."""
+    """A class's id is its index in `names`. `parents` maps a child's name to its parent's."""
 
     names: tuple[str, ...]
     parents: Mapping[str, str] = field(default_factory=dict)
@@ -23,7 +23,7 @@ class ClassTree:
                     f"remove it, or choose from {', '.join(self.names)}"
                 )
         for child in self.parents:
-            self.lineage(child)
+            self.lineage(child)  # It raises for a cycle.
 
     def lineage(self, name: str) -> list[str]:
         """The class, its parent, that one's parent, and so on."""
@@ -36,7 +36,7 @@ class ClassTree:
         return lineage
 
     def ids(self, names: Iterable[str]) -> list[int]:
-        """Of these classes and of all their children."""
+        """The ids of these classes and of all their descendants."""
         wanted = list(names)
         for name in wanted:
             if name not in self.names:

@@ -88,8 +88,8 @@ def _person(canvas: _Canvas, rng: np.random.Generator, x: float, z: float) -> No
         )
 
 
-def _bustle(canvas: _Canvas, rng: np.random.Generator) -> None:
-    """The small classes, near enough to be seen."""
+def _small_objects(canvas: _Canvas, rng: np.random.Generator) -> None:
+    """A fence, a sign on its pole and two people, near the camera."""
     side = rng.choice((-1, 1))
     for post in np.arange(3.4, 5.2, 0.16):
         canvas.panel("fence", np.array([60, 60, 65]), (-side * post, 0, 7.8), 0.04, 1.1)
@@ -129,5 +129,5 @@ def draw_street(size: Size, seconds: float = 0.0, seed: int = 0) -> tuple[np.nda
     for z, x in sorted(zip(gaps, (-3.6, 0.0, 3.6), strict=True), reverse=True):
         _car(canvas, np.random.default_rng([seed, round(x) + 9]), x, z)
     if seed % 2:
-        _bustle(canvas, rng)
+        _small_objects(canvas, rng)
     return canvas.image, canvas.labels

@@ -18,7 +18,7 @@ from seg_core.model.class_tree import ClassTree
 from seg_core.model.label_sets import LabelSet, ids_in_order
 from seg_core.model.normalisation import IMAGENET_MEAN, IMAGENET_STD, Normalisation
 from seg_core.support.atomic import write_atomically
-from seg_core.support.errors import SegError
+from seg_core.support.errors import SegError, as_value_error
 from seg_core.support.settings import Byte, Settings, read_json, validate
 
 FORMAT_VERSION = 3
@@ -32,7 +32,7 @@ REFERENCE_FILE = "self_check.npz"
 SCENE_FILE = "scenes.npz"
 TEACHER_FILE = "teacher.safetensors"
 FOREIGN_NETWORK = "onnx"
-USUAL_MULTIPLE = 8
+DEFAULT_SIZE_MULTIPLE = 8
 
 
 class ModelClass(Settings):
@@ -49,11 +49,11 @@ class ModelInfo(Settings):
     mean: tuple[float, float, float] = IMAGENET_MEAN
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = IMAGENET_STD
     input_size: SizeField
-    size_multiple: PositiveInt = USUAL_MULTIPLE
+    size_multiple: PositiveInt = DEFAULT_SIZE_MULTIPLE
     fixed_size: bool = False
     letterbox: bool = False
     align_corners: bool = False
-    # The network has one more score than classes, which wins where no class claims a pixel.
+    # The network has an extra last channel, which wins for pixels of no class.
     scores_unclaimed: bool = False
     description: str = ""
     provenance: dict[str, Any] = {}
@@ -65,11 +65,9 @@ class ModelInfo(Settings):
         return ClassTree(tuple(entry.name for entry in self.classes), parents)
 
     @model_validator(mode="after")
-    def _has_sound_parents(self) -> ModelInfo:
-        try:
+    def _check_parents(self) -> ModelInfo:
+        with as_value_error():
             _ = self.class_tree
-        except SegError as error:
-            raise ValueError(str(error)) from None
         return self
 
 
@@ -142,9 +140,9 @@ class Model:
         return fit_pixel_count(camera, self.info.input_size, self.info.size_multiple)
 
     def aligned(self, size: Size) -> Size:
-        """The nearest input size at which the network's levels line up."""
+        """The nearest size whose sides are multiples of the network's stride."""
         multiple = self.info.size_multiple
-        if multiple <= USUAL_MULTIPLE or self.info.fixed_size:
+        if multiple <= DEFAULT_SIZE_MULTIPLE or self.info.fixed_size:
             return size  # SANet and EDPNet lose nothing at other sizes.
         return Size(*(max(round(side / multiple), 1) * multiple for side in size))
 
@@ -163,7 +161,7 @@ def large_model_folder() -> Path:
 
 
 def model_folder(name_or_folder: str | Path | None) -> Path:
-    """A model folder that has the name of one of our models wins."""
+    """Resolves the names lite, bundled and large, unless a model folder of that name exists."""
     if not name_or_folder:
         return BUNDLED_MODEL
     folder = Path(name_or_folder).expanduser()
@@ -179,11 +177,11 @@ def model_folder(name_or_folder: str | Path | None) -> Path:
 
 
 def load_model(folder: str | Path | None = None) -> Model:
-    """Opens a model folder; or one of ours by name. The default is `lite`."""
+    """Opens a model folder, or one of our models by its name. The default is `lite`."""
     folder = model_folder(folder)
     path = folder / INFO_FILE
     if folder.is_file():
-        raise SegError(f"{folder} is a file, and a model is a folder; `seg import` makes one of a checkpoint or ONNX")
+        raise SegError(f"{folder} is a file, and a model is a folder; `seg import` makes one from a checkpoint or ONNX")
     if not path.is_file():
         raise SegError(f"{folder} is not a model folder: it has no {INFO_FILE}")
     content = read_json(path)

@@ -21,8 +21,8 @@ class LabelSet:
     class_of_id: Mapping[int, int] = field(default_factory=dict)
     class_of_color: Mapping[Color, int] = field(default_factory=dict)
     ignore_other_colors: bool = False
-    # Whether someone has said what 255 stands for. If not, it may be the white of a black-and-white mask.
-    states_255: bool = False
+    # Whether the meaning of 255 was given explicitly. If not, it may be the white of a black-and-white mask.
+    is_255_explicit: bool = False
     parents: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -81,8 +81,8 @@ CITYSCAPES = LabelSet(
     {**dict.fromkeys(_CITYSCAPES_UNSCORED_COLORS, UNLABELLED), **_indices(_CITYSCAPES_COLORS)},
 )
 
-# CITYSCAPES stands for either numbering, and a data set's masks decide. These two leave no choice.
-CITYSCAPES_BY_LABEL_ID = replace(CITYSCAPES, states_255=True)
+# With CITYSCAPES the numbering is detected from the masks. These two fix it.
+CITYSCAPES_BY_LABEL_ID = replace(CITYSCAPES, is_255_explicit=True)
 CITYSCAPES_BY_TRAIN_ID = replace(CITYSCAPES_BY_LABEL_ID, class_of_id={**ids_in_order(19), 19: UNLABELLED})
 
 # From 0.9.14 on, CARLA's tags 1 to 19 are Cityscapes' classes in order.
@@ -177,6 +177,7 @@ _VOC_NAMES = (
 
 
 def _voc_color(index: int) -> Color:
+    """VOC deals out the index's bits to red, green and blue in turn, from their highest bit down."""
     red, green, blue = (
         sum((index >> (3 * bit + channel) & 1) << (7 - bit) for bit in range(3)) for channel in range(3)
     )
@@ -209,6 +210,6 @@ LABEL_SETS = {
 }
 
 
-def cover_a_street(names: Sequence[str]) -> bool:
-    """Whether these classes leave nothing in a street to be background."""
+def covers_whole_street(names: Sequence[str]) -> bool:
+    """Whether they include all of CamVid's or Cityscapes' classes, and so need no background."""
     return any(set(names) >= set(street.names) for street in (CAMVID, CITYSCAPES))

@@ -1,4 +1,4 @@
-"""From bytes to what a network takes. Every backend applies the gain and offset that are worked out here."""
+"""Input normalisation, as a gain and an offset that every backend applies."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 class Normalisation(NamedTuple):
-    """Mean and deviation of RGB in 0..1."""
+    """Mean and standard deviation of RGB in 0..1."""
 
     mean: tuple[float, float, float] = IMAGENET_MEAN
     std: tuple[float, float, float] = IMAGENET_STD

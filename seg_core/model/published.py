@@ -1,4 +1,4 @@
-"""The ids and colours under which a model's classes go out."""
+"""The class ids and colours in our outputs, which a `label_set` can change from the model's own."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ class PublishedClasses(NamedTuple):
 
 
 def _stored_ids(label_set: LabelSet, origin: object) -> tuple[int, ...]:
+    """Each class's id in masks; the lowest, if it has several."""
     id_of = {index: value for value, index in sorted(label_set.class_of_id.items(), reverse=True)}
     for index, name in enumerate(label_set.names):
         if index not in id_of:
@@ -43,7 +44,7 @@ def _stored_ids(label_set: LabelSet, origin: object) -> tuple[int, ...]:
 
 
 def published_classes(model: Model, label_set: str | Path | None = None) -> PublishedClasses:
-    """The model's own, or those of a named set or class file. A class with no twin there takes its parent's, or 255."""
+    """The model's own, or those of a named set or class file. A missing class gets its parent's id, or 255."""
     own = model.class_tree
     target = load_label_set(label_set) if label_set else model.label_set
     if target is CITYSCAPES:

@@ -18,10 +18,10 @@ LOCK_FILE = ".seg-lock"
 
 
 def remove_abandoned_drafts(folder: Path) -> None:
-    """Clears away what killed processes were writing. A living one holds its draft's lock."""
+    """Deletes the drafts of killed processes. A running process holds a lock on its draft."""
     for staging in folder.glob(f"{PARTIAL_PREFIX}*"):
         with suppress(OSError):
-            # Its owner takes the lock before it puts anything else there.
+            # A folder with only the lock file may be new, and about to be locked.
             if any(entry.name != LOCK_FILE for entry in staging.iterdir()):
                 with (staging / LOCK_FILE).open("a") as lock:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -34,6 +34,7 @@ _remove_abandoned_drafts_once = cache(remove_abandoned_drafts)
 
 @contextmanager
 def draft_folder(parent: Path) -> Iterator[Path]:
+    """A temporary folder inside `parent`, so that its files can be renamed into place."""
     parent.mkdir(parents=True, exist_ok=True)
     _remove_abandoned_drafts_once(parent)
     staging = Path(tempfile.mkdtemp(prefix=PARTIAL_PREFIX, dir=parent))
@@ -50,7 +51,7 @@ def draft_folder(parent: Path) -> Iterator[Path]:
 def atomic_path(target: Path) -> Iterator[Path]:
     """A path to write a file or folder to, which becomes `target` only once the block has succeeded.
 
-    It replaces a file, but never a folder that holds anything: for that there is ResultFolder.
+    It replaces a file or an empty folder. To replace a folder's contents, use ResultFolder.
     """
     with draft_folder(target.parent) as folder, naming_errors(target):
         draft = folder / target.name

@@ -2,13 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class SegError(Exception):
     """Bad input or a missing part. The message is one line that names the cause."""
 
 
+@contextmanager
+def error_prefix(origin: object) -> Iterator[None]:
+    """Starts the message of any SegError from the block with the file or frame that it is about."""
+    try:
+        yield
+    except SegError as error:
+        raise SegError(f"{origin}: {error}") from None
+
+
+@contextmanager
+def as_value_error() -> Iterator[None]:
+    """For validators, whose callers expect a ValueError and add the key's name to it."""
+    try:
+        yield
+    except SegError as error:
+        raise ValueError(str(error)) from None
+
+
 def first_line(error: BaseException) -> str:
-    """What another library's exception says, cut down to fit in one of our messages."""
+    """Shortens another library's exception to fit in one of our messages."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     return lines[0] if lines else type(error).__name__
 

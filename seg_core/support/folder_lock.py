@@ -14,7 +14,7 @@ from seg_core.support.errors import SegError
 
 @contextmanager
 def exclusive_use(folder: Path) -> Iterator[None]:
-    """Keeps other processes of ours out of a folder. It is made if need be, and then goes again if it stays empty."""
+    """Locks a folder against our other processes. A missing one is created, and removed again if it stays empty."""
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / LOCK_FILE
@@ -25,6 +25,7 @@ def exclusive_use(folder: Path) -> Iterator[None]:
             fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):
             raise busy from None
+        # The last holder deleted the file after we opened it, so a third process may have locked a new one.
         if os.fstat(lock.fileno()).st_nlink == 0:
             raise busy
         try:

@@ -46,7 +46,7 @@ class ResultFolder:
     def __init__(self, folder: Path, names: Sequence[str], overwrite: bool, also_replaces: Sequence[str] = ()) -> None:
         """`names` are the files and folders that will be written, or "." for the whole folder.
 
-        Under `also_replaces` nothing will be, but an earlier run's results there would no longer fit the new ones.
+        `also_replaces` are not written, but an earlier run's results there are stale, and are removed too.
         """
         self.folder = folder
         self._record = folder / RECORD_FILE
@@ -62,7 +62,7 @@ class ResultFolder:
             for parent in path.relative_to(self.folder).parents[:-1]:
                 with suppress(OSError):
                     (self.folder / parent).rmdir()
-        kept = [entry for entry in self._recorded().items() if (self.folder / entry[0]).exists()]
+        kept = [(name, checksum) for name, checksum in self._recorded().items() if (self.folder / name).exists()]
         write_atomically(self._record, "".join(f"{json.dumps(entry)}\n" for entry in kept).encode())
 
     @contextmanager
@@ -72,12 +72,12 @@ class ResultFolder:
         if os.path.lexists(path):
             raise SegError(f"{path} already exists, and is not a result of ours; choose another place")
         with naming_errors(path):
-            self._note(name, UNFINISHED)
+            self._append_record(name, UNFINISHED)
             try:
                 yield path
             finally:
                 if path.exists():
-                    self._note(name, _checksum(path))
+                    self._append_record(name, _checksum(path))
 
     @contextmanager
     def replacing(self) -> Iterator[Path]:
@@ -91,7 +91,7 @@ class ResultFolder:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     shutil.move(file, path)
 
-    def _note(self, name: str, checksum: str) -> None:
+    def _append_record(self, name: str, checksum: str) -> None:
         with self._record.open("a") as record:
             record.write(f"{json.dumps([name, checksum])}\n")
 
@@ -116,9 +116,9 @@ class ResultFolder:
             files = _files_in(self.folder / name)
             ours = list(filter(is_ours, files))
             earlier += ours
-            # A note that was left among our results can stay; a mask could be taken for one of them.
-            kinds = {path.suffix for path in ours}
-            in_the_way = [path for path in set(files).difference(ours) if not ours or path.suffix in kinds]
+            # The user's notes may stay among our results, but not a file that could be mistaken for one of them.
+            suffixes = {path.suffix for path in ours}
+            in_the_way = [path for path in set(files).difference(ours) if not ours or path.suffix in suffixes]
             if in_the_way and name in self._names:
                 raise SegError(
                     f"{min(in_the_way)} is not a result of ours, or has been changed, so it is never replaced; "

@@ -12,9 +12,9 @@ from ruamel.yaml.constructor import SafeConstructor
 
 from seg_core.support.errors import SegError, first_line
 
-MOST_YAML_BYTES = 4 << 20
-MOST_YAML_VALUES = 200_000
-MOST_YAML_DEPTH = 50
+MAX_YAML_BYTES = 4 << 20
+MAX_YAML_VALUES = 200_000
+MAX_YAML_DEPTH = 50
 # A long text counts as several values, since an alias repeats it whole.
 CHARACTERS_PER_VALUE = 100
 
@@ -38,9 +38,9 @@ _DatesAsText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.cons
 
 
 def _check_yaml_limits(text: str | bytes, origin: object) -> None:
-    """Before anything is built: a few aliases of aliases can stand for billions of values."""
-    if len(text) > MOST_YAML_BYTES:
-        raise SegError(f"{origin} is over the limit of {MOST_YAML_BYTES >> 20} MiB for YAML")
+    """Runs before loading, since a few nested aliases can expand to billions of values."""
+    if len(text) > MAX_YAML_BYTES:
+        raise SegError(f"{origin} is over the limit of {MAX_YAML_BYTES >> 20} MiB for YAML")
     values = 0
     values_of_anchor: dict[str | None, int] = {}
     unclosed: list[tuple[str | None, int]] = []
@@ -51,16 +51,16 @@ def _check_yaml_limits(text: str | bytes, origin: object) -> None:
             values_of_anchor[event.anchor] = 1 + len(event.value) // CHARACTERS_PER_VALUE
             values += values_of_anchor[event.anchor]
         elif isinstance(event, events.CollectionStartEvent):
-            values_of_anchor[event.anchor] = MOST_YAML_VALUES  # An alias inside its own anchor never ends.
+            values_of_anchor[event.anchor] = MAX_YAML_VALUES  # An alias inside its own anchor never ends.
             unclosed.append((event.anchor, values))
             values += 1
         elif isinstance(event, events.CollectionEndEvent):
             anchor, values_before = unclosed.pop()
             values_of_anchor[anchor] = values - values_before
-        if values > MOST_YAML_VALUES:
-            raise SegError(f"{origin} is over the limit of {MOST_YAML_VALUES:,} values, with its aliases written out")
-        if len(unclosed) > MOST_YAML_DEPTH:
-            raise SegError(f"{origin} is nested deeper than the limit of {MOST_YAML_DEPTH} levels")
+        if values > MAX_YAML_VALUES:
+            raise SegError(f"{origin} is over the limit of {MAX_YAML_VALUES:,} values, with its aliases written out")
+        if len(unclosed) > MAX_YAML_DEPTH:
+            raise SegError(f"{origin} is nested deeper than the limit of {MAX_YAML_DEPTH} levels")
 
 
 def parse_yaml(text: str | bytes, origin: object) -> Any:
@@ -75,7 +75,7 @@ def parse_yaml(text: str | bytes, origin: object) -> Any:
         problem = " ".join(str(getattr(error, "problem", None) or error).split())
         raise SegError(f"{origin}{where}: not valid YAML: {problem}") from None
     except (AssertionError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
-        # The library lets these through for a value that only looks like a number, a key or a version.
+        # ruamel.yaml raises these for a malformed number, key or %YAML version.
         raise SegError(f"{origin}: not valid YAML: {first_line(error)}") from None
 
 
@@ -83,7 +83,7 @@ def read_yaml(path: Path) -> Any:
     if not path.is_file():
         raise SegError(f"{path}: no such file")
     with path.open("rb") as file:
-        return parse_yaml(file.read(MOST_YAML_BYTES + 1), path)
+        return parse_yaml(file.read(MAX_YAML_BYTES + 1), path)
 
 
 def read_json(path: Path) -> Any:

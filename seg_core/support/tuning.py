@@ -29,5 +29,5 @@ def tune_for_streaming() -> None:
 
 
 def return_free_memory() -> None:
-    """What building an engine, or frames of an earlier size, left behind."""
+    """Gives freed memory back to the system, as after building an engine or a change of frame size."""
     ctypes.CDLL(None).malloc_trim(0)

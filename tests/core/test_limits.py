@@ -8,7 +8,7 @@ import zstandard
 
 from bags import STAMPS, image, write_messages
 from seg_core import SegError
-from seg_core.media.bags import unpacking
+from seg_core.media.bags import decompression
 from seg_core.media.opening import open_source
 from seg_core.model.class_file import load_label_set
 from seg_core.support.settings import parse_yaml, read_json
@@ -90,7 +90,7 @@ def test_a_bag_that_unpacks_to_gigabytes_is_refused_unread(tmp_path, content, ca
 @pytest.mark.parametrize("storage", ["mcap_zstd", "mcap_lz4", "mcap_plain", "db3_message", "ros1_bz2", "ros1_lz4"])
 def test_every_storage_holds_to_the_limit(tmp_path, monkeypatch, storage):
     bag = write_messages(tmp_path / "bag", storage, [("/eye", stamp, image(stamp)) for stamp in STAMPS])
-    monkeypatch.setattr(unpacking, "MOST_RECORD_BYTES", 10_000)
+    monkeypatch.setattr(decompression, "MAX_RECORD_BYTES", 10_000)
     with pytest.raises(SegError, match="over the limit"):
         for frame in open_source(bag).frames():
             frame.read()

@@ -9,26 +9,33 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from seg_core.datasets.contents import Masks
+from seg_core.datasets.contents import MaskLabels
 from seg_core.datasets.formats.voc import IMAGES, MASKS, split_lists
-from seg_core.datasets.masks import Stored
-from seg_core.datasets.pairing import NothingLabelledError, Pair, by_name, first_folder, listed_images
+from seg_core.datasets.masks import PixelValue
+from seg_core.datasets.pairing import (
+    NothingLabelledError,
+    Pair,
+    first_folder,
+    images_by_name,
+    listed_images,
+    pair_labelled,
+)
+from seg_core.datasets.reader_choice import sample_masks
 from seg_core.datasets.readings import BLACK
 from seg_core.datasets.splits import UNSPLIT
-from seg_core.datasets.survey import sampled
 from seg_core.datasets.text_files import numbered_lines
 from seg_core.model.class_file import label_set_of
-from seg_core.model.label_sets import BACKGROUND, UNLABELLED, LabelSet, cover_a_street
+from seg_core.model.label_sets import BACKGROUND, UNLABELLED, LabelSet, covers_whole_street
 from seg_core.support.errors import SegError
 
 LABEL_MAP = "labelmap.txt"
 COLOR_LIST = "label_colors.txt"
 MODEL_LABELLED_MARK = "model_labelled.json"
-MOST_GAPS = 0.05
+MAX_GAP_SHARE = 0.05
 MASKS_FOR_GAPS = 50
 
 
-def _entries(path: Path) -> list[dict[str, Any]]:
+def _label_map_entries(path: Path) -> list[dict[str, Any]]:
     entries: list[dict[str, Any]] = []
     for number, line in numbered_lines(path):
         if line.startswith("#"):
@@ -43,18 +50,18 @@ def _entries(path: Path) -> list[dict[str, Any]]:
 
 
 def _background_is_gaps(label_set: LabelSet, masks: list[Path]) -> bool:
-    """CVAT calls all that nobody painted background. In frames that are painted all over, that is no class."""
+    """CVAT exports unpainted pixels as background. In fully painted frames those are gaps, not a class."""
     if BACKGROUND not in label_set.names or len(label_set.names) < 3:
         return False
-    if cover_a_street(label_set.names):
+    if covers_whole_street(label_set.names):
         return True
-    seen: Counter[Stored] = Counter()
-    for _, counts in islice(sampled(masks), MASKS_FOR_GAPS):
+    seen: Counter[PixelValue] = Counter()
+    for _, counts in islice(sample_masks(masks), MASKS_FOR_GAPS):
         seen.update(counts)
     background = label_set.names.index(BACKGROUND)
     by_color = sum(count for value, count in seen.items() if value.color == label_set.colors[background])
     by_id = sum(count for value, count in seen.items() if background in (value.grey, value.palette_index))
-    return max(by_color, by_id) < MOST_GAPS * seen.total()
+    return max(by_color, by_id) < MAX_GAP_SHARE * seen.total()
 
 
 def _color_list_entries(path: Path) -> list[dict[str, Any]]:
@@ -78,7 +85,7 @@ def _color_list_entries(path: Path) -> list[dict[str, Any]]:
 
 def exported_classes(path: Path, masks: list[Path]) -> LabelSet:
     """From a label map, or from the list of colours in CVAT's Cityscapes and CamVid exports."""
-    entries = _color_list_entries(path) if path.name == COLOR_LIST else _entries(path)
+    entries = _color_list_entries(path) if path.name == COLOR_LIST else _label_map_entries(path)
     label_set = label_set_of(entries, path)
     if not _background_is_gaps(label_set, masks):
         return label_set
@@ -87,19 +94,19 @@ def exported_classes(path: Path, masks: list[Path]) -> LabelSet:
     return label_set_of({"classes": entries, **ignored}, path)
 
 
-def cvat(root: Path) -> Masks:
+def cvat(root: Path) -> MaskLabels:
     if not (root / IMAGES).is_dir():
         raise NothingLabelledError(
             f"{root} has masks but no {IMAGES}; export with 'Save images', or copy the frames into it"
         )
-    images = by_name(root / IMAGES)
-    masks = by_name(first_folder(root, MASKS))
+    images = images_by_name(root / IMAGES)
+    masks = images_by_name(first_folder(root, MASKS))
 
     def find(listing: Path | None) -> list[Pair]:
         listed = listed_images(listing, images) if listing else images
         # A frame that nobody has labelled is exported without a mask.
-        return [(image, masks[name]) for name, image in listed.items() if name in masks]
+        return pair_labelled(listed, masks)
 
     splits = {split: partial(find, listing) for split, listing in split_lists(root).items()}
     classes = partial(exported_classes, root / LABEL_MAP, list(masks.values()))
-    return Masks(splits or {UNSPLIT: partial(find, None)}, classes, left_out=len(images.keys() - masks.keys()))
+    return MaskLabels(splits or {UNSPLIT: partial(find, None)}, classes, left_out=len(images.keys() - masks.keys()))

@@ -25,7 +25,7 @@ WRITTEN = (IMAGES, MASKS, LISTS, LABEL_MAP, MODEL_LABELLED_MARK, ARCHIVE)
 
 
 def _label_colors(classes: Sequence[ModelClass]) -> dict[str, Color]:
-    """Each its own, as the masks hold nothing else. CVAT wants a background, first and black."""
+    """A distinct colour for each class, since the masks hold only colours. CVAT needs a black background first."""
     colors = {BACKGROUND: BLACK}
     spare = map(distinct_color, count())
     for entry in classes:

@@ -9,14 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from seg_core.datasets.contents import Drawings
-from seg_core.datasets.pairing import Pair, locate, visible
-from seg_core.datasets.shapes import Disc, Drawing, Line, Patch, Polygon, Shape, as_points, box_corners, check_inside
-from seg_core.datasets.splits import UNSPLIT, USUAL_SPLITS, usual_name
+from seg_core.datasets.contents import ShapeLabels
+from seg_core.datasets.pairing import Pair, glob_visible, locate
+from seg_core.datasets.shapes import (
+    Disc,
+    ImageShapes,
+    Line,
+    Patch,
+    Polygon,
+    Shape,
+    as_points,
+    box_corners,
+    check_inside,
+)
+from seg_core.datasets.splits import UNSPLIT, is_standard_split, ready_splits
 from seg_core.datasets.text_files import read_lines
 from seg_core.media.images import list_images, natural_order, read_rgb
 from seg_core.media.sizes import Size, stated_size
 from seg_core.support.errors import SegError
+from seg_core.support.files import files_below
 from seg_core.support.settings import read_json
 
 IGNORED_LABEL = "__ignore__"
@@ -32,12 +43,12 @@ def _is_annotation(path: Path) -> bool:
 
 
 def has_annotations(root: Path) -> bool:
-    return any(map(_is_annotation, visible(root, "*.json", "*/*.json", "*/*/*.json")))
+    return any(map(_is_annotation, glob_visible(root, "*.json", "*/*.json", "*/*/*.json")))
 
 
 def _outline(shape: dict[str, Any], size: Size) -> Polygon | Line | Disc | Patch:
     kind = shape.get("shape_type") or "polygon"
-    points = as_points(shape["points"], least=1 if kind == "point" else 2)
+    points = as_points(shape["points"], min_points=1 if kind == "point" else 2)
     if kind in ROTATED_BOXES:  # Turning a box at the image's edge swings its corners out.
         check_inside(points, size, overshoot=1)
         return Polygon(points)
@@ -79,7 +90,7 @@ def _image_of(root: Path, path: Path, content: dict[str, Any]) -> Path:
     return image or path
 
 
-def _read(root: Path, path: Path) -> tuple[Path, Drawing]:
+def _read(root: Path, path: Path) -> tuple[Path, ImageShapes]:
     content = read_json(path)
     try:
         size = stated_size(content["imageWidth"], content["imageHeight"])
@@ -87,26 +98,27 @@ def _read(root: Path, path: Path) -> tuple[Path, Drawing]:
         for shape in content["shapes"]:
             label = str(shape["label"]).strip()
             shapes.append(Shape(None if label == IGNORED_LABEL else label, _outline(shape, size)))
-        return _image_of(root, path, content), Drawing(shapes, size)
+        return _image_of(root, path, content), ImageShapes(shapes, size)
     except KeyError as error:
         raise SegError(f"{path} lacks {error}; open and save it in a current LabelMe") from None
     except (AttributeError, OverflowError, TypeError, ValueError) as error:
         raise SegError(f"{path}: {error}") from None
 
 
-def labelme(root: Path) -> Drawings:
+def labelme(root: Path) -> ShapeLabels:
     splits: dict[str, list[Pair]] = defaultdict(list)
-    drawings: dict[Path, Drawing] = {}
-    for path in sorted(filter(_is_annotation, visible(root, "**/*.json")), key=natural_order):
-        image, drawing = _read(root, path)
-        if image in drawings:
+    shapes_of: dict[Path, ImageShapes] = {}
+    json_files = (path for path in files_below(root) if path.suffix == ".json")
+    for path in sorted(filter(_is_annotation, json_files), key=natural_order):
+        image, image_shapes = _read(root, path)
+        if image in shapes_of:
             raise SegError(f"{path} labels {image}, as another file does; keep one of them")
-        drawings[image] = drawing
-        folders = [part for part in path.relative_to(root).parts[:-1] if usual_name(part) in USUAL_SPLITS]
+        shapes_of[image] = image_shapes
+        folders = [part for part in path.relative_to(root).parts[:-1] if is_standard_split(part)]
         splits[folders[0] if folders else UNSPLIT].append((image, path))
     listed = read_lines(root / LABEL_LIST) if (root / LABEL_LIST).is_file() else []
-    drawn = {str(shape.label) for drawing in drawings.values() for shape in drawing.shapes if shape.label}
+    drawn = {str(shape.label) for image_shapes in shapes_of.values() for shape in image_shapes.shapes if shape.label}
     names = [name for name in dict.fromkeys([*listed, *sorted(drawn)]) if name != IGNORED_LABEL]
-    beside = {image for folder in {image.parent for image in drawings} for image in list_images(folder)}
-    left_out = len(beside - drawings.keys())
-    return Drawings({split: pairs.copy for split, pairs in splits.items()}, drawings, names, left_out=left_out)
+    beside = {image for folder in {image.parent for image in shapes_of} for image in list_images(folder)}
+    left_out = len(beside - shapes_of.keys())
+    return ShapeLabels(ready_splits(splits), shapes_of, names, left_out=left_out)

@@ -6,8 +6,8 @@ import csv
 from functools import partial
 from pathlib import Path
 
-from seg_core.datasets.contents import Masks
-from seg_core.datasets.pairing import Pair, by_name, pair_up, visible
+from seg_core.datasets.contents import MaskLabels
+from seg_core.datasets.pairing import Pair, glob_visible, images_by_name, pair_up
 from seg_core.datasets.splits import UNSPLIT
 from seg_core.datasets.text_files import numbered_lines
 from seg_core.model.class_file import label_set_of
@@ -42,13 +42,13 @@ def _classes(tables: list[Path]) -> LabelSet:
 
 
 def _frames(folder: Path) -> list[Pair]:
-    images = {name: path for name, path in by_name(folder).items() if not name.endswith("_mask")}
-    return pair_up(images, by_name(folder, "_mask", only="_mask"))
+    images = {name: path for name, path in images_by_name(folder).items() if not name.endswith("_mask")}
+    return pair_up(images, images_by_name(folder, "_mask", only="_mask"))
 
 
-def roboflow(root: Path) -> Masks:
-    tables = visible(root, *TABLES)
+def roboflow(root: Path) -> MaskLabels:
+    tables = glob_visible(root, *TABLES)
     if not tables:
         raise SegError(f"{root} has no _classes.csv; export from Roboflow as 'Semantic Segmentation Masks'")
     splits = {UNSPLIT if table.parent == root else table.parent.name: table.parent for table in tables}
-    return Masks({split: partial(_frames, folder) for split, folder in splits.items()}, partial(_classes, tables))
+    return MaskLabels({split: partial(_frames, folder) for split, folder in splits.items()}, partial(_classes, tables))

@@ -1,4 +1,4 @@
-"""Finding a bag's files by what they hold, and reading them as one."""
+"""Recognises a bag's files by their contents, and reads them as one."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seg_core.media.bags import METADATA_FILE
-from seg_core.media.bags.contents import open_contents
 from seg_core.media.bags.mcap_file import McapFile
 from seg_core.media.bags.parts import join_parts
+from seg_core.media.bags.random_access import open_reader
 from seg_core.media.bags.records import BagFile, Message, Topic
 from seg_core.media.bags.ros1_file import Ros1File
 from seg_core.media.bags.sqlite_file import SqliteFile
@@ -31,8 +31,8 @@ FORMATS: tuple[Format, ...] = (McapFile, Ros1File, SqliteFile)
 def _format_of(path: Path) -> Format | None:
     if not path.is_file():
         return None
-    with open_contents(path) as contents:
-        start = contents.read(0, 16)
+    with open_reader(path) as file_bytes:
+        start = file_bytes.read(0, 16)
     return next((kind for kind in FORMATS if start.startswith(kind.MAGIC)), None)
 
 
@@ -46,7 +46,7 @@ def _listed_files(folder: Path) -> list[str]:
 
 
 def is_bag_file(path: Path) -> bool:
-    """By its name too, so that one which is too damaged to tell, or may not be read, is still reported."""
+    """The suffix counts too, so that a file whose start is damaged or unreadable is reported, not skipped."""
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
         return False
     with suppress(OSError):
@@ -54,11 +54,11 @@ def is_bag_file(path: Path) -> bool:
     return False
 
 
-def _without_twins(files: Collection[Path], listed: Collection[str] = ()) -> list[Path]:
-    """Recording and playing a compressed bag both leave an unpacked twin for a while. Either may be cut short."""
+def _without_duplicates(files: Collection[Path], listed: Collection[str] = ()) -> list[Path]:
+    """rosbag2 may leave both X and X.zstd, and either may be truncated. X is kept unless the metadata lists X.zstd."""
     kept = set(files)
-    for packed in [path for path in kept if path.suffix == ".zstd" and path.with_suffix("") in kept]:
-        kept.remove(packed.with_suffix("") if packed.name in listed else packed)
+    for compressed in [path for path in kept if path.suffix == ".zstd" and path.with_suffix("") in kept]:
+        kept.remove(compressed.with_suffix("") if compressed.name in listed else compressed)
     return sorted(kept, key=natural_order)
 
 
@@ -74,7 +74,7 @@ def _files_of_folder(folder: Path, listed: list[str]) -> BagFiles:
     if listed and all((folder / name).is_file() for name in listed):
         return BagFiles(folder, [folder / name for name in listed])
     visible = [path for path in folder.iterdir() if not is_hidden(Path(path.name))]
-    found = _without_twins(list(filter(is_bag_file, visible)), listed)
+    found = _without_duplicates(list(filter(is_bag_file, visible)), listed)
     were_renamed = len(found) >= len(listed)
     missing = [] if were_renamed else [folder / name for name in listed if not (folder / name).exists()]
     return BagFiles(folder, found, missing)
@@ -95,7 +95,7 @@ class Bag:
         self.counts: Counter[Topic] = sum((file.counts for file in self.files), Counter())
 
     def topics(self, *kinds: str) -> list[Topic]:
-        """Those that have messages, and that ROS serialised."""
+        """The topics of these message types that have messages in a ROS serialisation."""
         return [topic for topic in self.counts if topic.kind in kinds and topic.serialisation in ("cdr", "ros1")]
 
     def messages(self, topics: Collection[Topic]) -> Iterator[Message]:
@@ -119,16 +119,16 @@ def find_bag(path: Path) -> Bag | None:
 
 def _readable(paths: Sequence[Path]) -> Iterator[BagFile]:
     for path in paths:
-        with suppress(OSError):  # Whoever opens it as a bag hears of that.
+        with suppress(OSError):  # It is reported when the bag is opened.
             yield from Bag(BagFiles(path, [path])).files
 
 
 def separate_bags(paths: Collection[Path]) -> list[BagFiles]:
     """The recordings that these files make up, each named by its first file."""
-    paths = _without_twins(paths)
+    paths = _without_duplicates(paths)
     recordings = join_parts(_readable(paths)) if len(paths) > 1 else []
     empty = sorted(set(paths).difference(*recordings), key=natural_order)
-    # A recorder that is killed just after a split leaves a part with nothing but its name to go by.
+    # A recorder that is killed just after a split leaves an empty part, which only its name ties to the others.
     if len(recordings) == 1 and len({re.sub(r"_\d+\.", ".", path.name) for path in paths}) == 1:
         recordings[0] += empty
     else:
@@ -137,7 +137,7 @@ def separate_bags(paths: Collection[Path]) -> list[BagFiles]:
 
 
 def bags_in(folder: Path) -> list[BagFiles]:
-    """A folder that holds only one gives it its name."""
+    """The separate recordings in a folder. If there is only one, it is named after the folder."""
     listed = _listed_files(folder)
     found = _files_of_folder(folder, listed)
     if found.missing or (listed and [path.name for path in found.files] == listed):

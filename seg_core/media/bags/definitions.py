@@ -16,7 +16,7 @@ VISION_CLASS = "vision_msgs/msg/VisionClass"
 TF = "/tf"
 TF_STATIC = "/tf_static"
 
-OF_OTHER_PACKAGES = {
+EXTRA_DEFINITIONS = {
     COMPRESSED_VIDEO: ["builtin_interfaces/Time timestamp", "string frame_id", "uint8[] data", "string format"],
     FFMPEG_PACKET: [
         "std_msgs/Header header",
@@ -39,6 +39,6 @@ def message_types() -> Any:
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
     store = get_typestore(Stores.ROS2_HUMBLE)
-    for kind, fields in OF_OTHER_PACKAGES.items():
+    for kind, fields in EXTRA_DEFINITIONS.items():
         store.register(get_types_from_msg("\n".join(fields), kind))
     return store

@@ -14,14 +14,14 @@ from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
 
-from seg_core.media.bags.chunked import ChunkedFile, Entry, Record, Span, read_body
-from seg_core.media.bags.contents import Contents
+from seg_core.media.bags.chunked import ChannelMessage, ChunkedFile, FileRecord, Span, read_body
+from seg_core.media.bags.decompression import decompress
+from seg_core.media.bags.random_access import ByteReader
 from seg_core.media.bags.records import Topic
-from seg_core.media.bags.unpacking import unpack
 from seg_core.media.source import Findings
 
-RECORD_HEAD = struct.Struct("<BQ")
-MESSAGE_INDEX_HEAD_BYTES = 15
+RECORD_HEADER = struct.Struct("<BQ")
+MESSAGE_INDEX_HEADER_BYTES = 15
 MESSAGE_INDEX_ENTRY_BYTES = 16
 
 
@@ -31,7 +31,7 @@ def _span_of(chunk: records.ChunkIndex) -> Span:
     span = Span(chunk.chunk_start_offset, end, chunk.message_start_time, last_ns=chunk.message_end_time)
     index_end = end + chunk.message_index_length
     for channel, offset in sorted(chunk.message_index_offsets.items(), key=lambda item: -item[1]):
-        span.counts[channel] = (index_end - offset - MESSAGE_INDEX_HEAD_BYTES) // MESSAGE_INDEX_ENTRY_BYTES
+        span.counts[channel] = (index_end - offset - MESSAGE_INDEX_HEADER_BYTES) // MESSAGE_INDEX_ENTRY_BYTES
         index_end = offset
     return span
 
@@ -60,42 +60,42 @@ class McapFile(ChunkedFile):
             self._note_channel(channel)
         return spans
 
-    def _read_record(self, contents: Contents, offset: int) -> Record:
-        head = contents.read(offset, RECORD_HEAD.size)
-        if len(head) < RECORD_HEAD.size:
+    def _read_record(self, file_bytes: ByteReader, offset: int) -> FileRecord:
+        header = file_bytes.read(offset, RECORD_HEADER.size)
+        if len(header) < RECORD_HEADER.size:
             raise EOFError
-        opcode, length = RECORD_HEAD.unpack(head)
+        opcode, length = RECORD_HEADER.unpack(header)
         if not opcode:
             raise ValueError("no record starts with a zero")
-        offset += RECORD_HEAD.size
+        offset += RECORD_HEADER.size
         if opcode in (Opcode.ATTACHMENT, Opcode.FOOTER):  # One may be huge, and the other all zeros.
-            return Record(opcode, b"", True, offset + length)
-        return read_body(contents, opcode, offset, length)
+            return FileRecord(opcode, b"", True, offset + length)
+        return read_body(file_bytes, opcode, offset, length)
 
-    def _is_last(self, record: Record) -> bool:
-        return record.head == Opcode.FOOTER
+    def _is_last(self, record: FileRecord) -> bool:
+        return record.header == Opcode.FOOTER
 
-    def _entries(self, record: Record) -> Iterator[Entry]:
+    def _messages_in(self, record: FileRecord) -> Iterator[ChannelMessage]:
         body = ReadDataStream(BytesIO(record.body))
-        if record.head == Opcode.CHUNK:
+        if record.header == Opcode.CHUNK:
             chunk = records.Chunk.read(body)
-            unpacked = unpack(chunk.compression, chunk.data, chunk.uncompressed_size)
+            unpacked = decompress(chunk.compression, chunk.data, chunk.uncompressed_size)
             if record.is_whole and chunk.uncompressed_crc and chunk.uncompressed_crc != zlib.crc32(unpacked):
                 raise ValueError("a chunk's checksum is wrong")
-            yield from self._chunk_entries(unpacked, record.is_whole)
+            yield from self._messages_in_chunk(unpacked, record.is_whole)
             if len(unpacked) != chunk.uncompressed_size:
                 raise ValueError("a chunk's length is wrong")
         elif not record.is_whole:
             return
-        elif record.head == Opcode.MESSAGE:
+        elif record.header == Opcode.MESSAGE:
             message = records.Message.read(body, len(record.body))
-            yield Entry(message.channel_id, message.log_time, message.data)
-        elif record.head == Opcode.SCHEMA:
+            yield ChannelMessage(message.channel_id, message.log_time, message.data)
+        elif record.header == Opcode.SCHEMA:
             schema = records.Schema.read(body)
             self._kinds.setdefault(schema.id, schema.name)
-        elif record.head == Opcode.CHANNEL:
+        elif record.header == Opcode.CHANNEL:
             self._note_channel(records.Channel.read(body))
 
     def _note_channel(self, channel: records.Channel) -> None:
         kind = self._kinds[channel.schema_id] if channel.schema_id else ""
-        self._topics.setdefault(channel.id, Topic.spelt_as_in_ros2(channel.topic, kind, channel.message_encoding))
+        self._topics.setdefault(channel.id, Topic.with_ros2_names(channel.topic, kind, channel.message_encoding))

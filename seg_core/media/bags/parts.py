@@ -1,4 +1,4 @@
-"""Telling the parts of a split bag from separate recordings, by what they hold."""
+"""Tells the parts of a split bag from separate recordings, by their topics and times."""
 
 from __future__ import annotations
 

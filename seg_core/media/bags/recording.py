@@ -18,16 +18,16 @@ from seg_core.media.bit_depth import BitDepth
 from seg_core.media.camera_decoder import CameraDecoder, Decoded
 from seg_core.media.messages import CAMERA_KINDS, Header, read_header
 from seg_core.media.source import Frame, Source, numbered_name
-from seg_core.media.timing import usual_rate
-from seg_core.support.errors import SegError
+from seg_core.media.timing import estimate_fps
+from seg_core.support.errors import SegError, error_prefix
 
 TRANSPORTS = ("compressed", "ffmpeg", "foxglove", "h264", "h265")
-MESSAGES_FOR_THE_RATE = 31
-FRAMES_FOR_THE_DEPTH = 300
+FPS_SAMPLE_MESSAGES = 31
+BIT_DEPTH_SAMPLE_FRAMES = 300
 OUR_IMAGES = re.compile(r"(?P<node>.*)/(labels|color|overlay|confidence|groups/\w+|map_image)")
-ONLY_BESIDE_OUR_IMAGES = ({"processing_ms"}, {"timing"}, {"label_info"}, {"labels", "overlay"}, {"map", "map_image"})
+OUR_NODES_TOPICS = ({"processing_ms"}, {"timing"}, {"label_info"}, {"labels", "overlay"}, {"map", "map_image"})
 
-Tag = tuple[int, Header]
+LogTimeAndHeader = tuple[int, Header]
 
 
 def _without_transport(name: str) -> str:
@@ -40,12 +40,12 @@ class AbsentTopicError(SegError):
 
 
 def _is_our_output(name: str, bag: Bag) -> bool:
-    """Our nodes may have any name, so their topics are known by the company they keep."""
+    """Our nodes may have any name, so we recognise one by the other topics in its namespace."""
     output = OUR_IMAGES.fullmatch(_without_transport(name))
     if not output:
         return False
     beside = {topic.name.removeprefix(output["node"] + "/") for topic in bag.counts}
-    return "segmentation" in output["node"] or any(beside.issuperset(names) for names in ONLY_BESIDE_OUR_IMAGES)
+    return "segmentation" in output["node"] or any(beside.issuperset(names) for names in OUR_NODES_TOPICS)
 
 
 def _choose_camera(bag: Bag, wanted: str | None) -> str:
@@ -69,11 +69,9 @@ def _choose_camera(bag: Bag, wanted: str | None) -> str:
     return min(cameras, key=lambda each: (len(each), each))
 
 
-def _read_named(name: str, decoded: Decoded[Tag]) -> np.ndarray:
-    try:
+def _read_named(name: str, decoded: Decoded[LogTimeAndHeader]) -> np.ndarray:
+    with error_prefix(f"frame {name}"):
         return decoded.read()
-    except SegError as error:
-        raise SegError(f"frame {name}: {error}") from None
 
 
 class Recording:
@@ -85,11 +83,11 @@ class Recording:
         self.length = sum(bag.counts[topic] for topic in self._cameras)
 
     def as_source(self) -> Source:
-        self._look_ahead_for_the_depth()
-        return Source(self.frames, self.length, self._rate(), self.bag.findings, self)
+        self._detect_bit_depth()
+        return Source(self.frames, self.length, self._estimate_fps(), self.bag.findings, self)
 
     def camera_info(self) -> list[Topic]:
-        """The one beside the image topic, if it is there."""
+        """The camera_info topic of this camera, if the bag has one."""
         name = posixpath.join(posixpath.dirname(_without_transport(self.camera_name)), "camera_info")
         topics = self.bag.topics(CAMERA_INFO)
         # A topic such as /front/compressed has no image in its name.
@@ -127,8 +125,8 @@ class Recording:
             number += 1
         self.bag.findings.raise_damage()
 
-    def _decoded(self, others: Collection[Topic]) -> Iterator[Decoded[Tag] | Message]:
-        decoder: CameraDecoder[Tag] = CameraDecoder(self._depth)
+    def _decoded(self, others: Collection[Topic]) -> Iterator[Decoded[LogTimeAndHeader] | Message]:
+        decoder: CameraDecoder[LogTimeAndHeader] = CameraDecoder(self._depth)
         for message in self.bag.messages([*self._cameras, *others]):
             if message.topic not in self._cameras:
                 yield message
@@ -141,18 +139,18 @@ class Recording:
                 yield from decoder.decode(message.topic.kind, data, (message.time_ns, read_header(data)))
         yield from decoder.finish()
 
-    def _rate(self) -> float:
+    def _estimate_fps(self) -> float:
         stamps, times = [], []
-        for message in islice(self.bag.messages(self._cameras), MESSAGES_FOR_THE_RATE):
+        for message in islice(self.bag.messages(self._cameras), FPS_SAMPLE_MESSAGES):
             with suppress(SegError):
                 stamps.append(read_header(message.cdr()).stamp_ns)
                 times.append(message.time_ns)
-        return usual_rate(stamps, times)
+        return estimate_fps(stamps, times)
 
-    def _look_ahead_for_the_depth(self) -> None:
-        """So that a 16-bit camera which starts in the dark is scaled alike from its first frame."""
-        with suppress(SegError):  # Whoever reads the frames hears of it.
-            for frame in islice(self.frames(), FRAMES_FOR_THE_DEPTH):
+    def _detect_bit_depth(self) -> None:
+        """Reads ahead, so that a 16-bit camera that starts in the dark has one scale from its first frame."""
+        with suppress(SegError):  # It is reported when the frames are read.
+            for frame in islice(self.frames(), BIT_DEPTH_SAMPLE_FRAMES):
                 frame.read()
                 if not self._depth.may_rise:
                     return

@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from seg_core.media.bags.contents import ZSTD_MAGIC
+from seg_core.media.bags.decompression import decompress_message
 from seg_core.media.bags.definitions import TF_STATIC, message_types
-from seg_core.media.bags.unpacking import unpack_message
+from seg_core.media.bags.random_access import ZSTD_MAGIC
 from seg_core.media.source import Findings
 from seg_core.support.errors import SegError, first_line
 
@@ -27,7 +27,7 @@ class Topic(NamedTuple):
         return self.name == TF_STATIC
 
     @classmethod
-    def spelt_as_in_ros2(cls, name: str, kind: str, serialisation: str) -> Topic:
+    def with_ros2_names(cls, name: str, kind: str, serialisation: str) -> Topic:
         if kind.count("/") == 1:
             kind = kind.replace("/", "/msg/")
         return cls("/" + name.strip("/"), kind, serialisation)
@@ -41,21 +41,21 @@ class Message(NamedTuple):
     stored: bytes | None
 
     def cdr(self) -> bytes:
-        """As ROS 2 sends it."""
+        """The message as ROS 2 serialises it, decompressed, and converted if it is from ROS 1."""
         if self.stored is None:
             raise SegError(LOST)
         try:
             if self.topic.serialisation == "ros1":
                 return bytes(message_types().ros1_to_cdr(self.stored, self.topic.kind))
             if self.stored.startswith(ZSTD_MAGIC):
-                return unpack_message(self.stored)
+                return decompress_message(self.stored)
         except Exception as error:  # Converting junk raises almost anything.
             raise SegError(f"the message is corrupt: {first_line(error)}") from None
         return self.stored
 
 
 class BagFile(ABC):
-    """One file of a bag. It gives what can be read, and tells `findings` of the rest."""
+    """One file of a bag. It yields what can be read, and reports damage to `findings`."""
 
     def __init__(self, path: Path, findings: Findings) -> None:
         self.path = path
@@ -68,9 +68,9 @@ class BagFile(ABC):
 
     @abstractmethod
     def log_times(self) -> tuple[int, int]:
-        """Those of the first message and of the last, in a file that has any."""
+        """The log times of the first and the last message. The file must have messages."""
 
-    def _report_cut(self) -> None:
+    def _report_truncated(self) -> None:
         self._findings.add_damage(f"{self.path} is truncated: its recording or copying was cut short")
 
     def _report_damage(self, where: str) -> None:

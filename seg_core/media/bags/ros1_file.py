@@ -9,17 +9,17 @@ from pathlib import Path
 
 from rosbags.rosbag1.reader import Header, Reader, RecordType
 
-from seg_core.media.bags.chunked import ChunkedFile, Entry, Record, Span, read_body
-from seg_core.media.bags.contents import Contents
+from seg_core.media.bags.chunked import ChannelMessage, ChunkedFile, FileRecord, Span, read_body
+from seg_core.media.bags.decompression import MAX_RECORD_BYTES, decompress
+from seg_core.media.bags.random_access import ByteReader
 from seg_core.media.bags.records import Topic
-from seg_core.media.bags.unpacking import MOST_RECORD_BYTES, unpack
 from seg_core.media.source import Findings
 
-MOST_HEAD_BYTES = 1 << 16
+MAX_HEADER_BYTES = 1 << 16
 
 
-def _length_at(contents: Contents, offset: int) -> int:
-    packed = contents.read(offset, 4)
+def _length_at(file_bytes: ByteReader, offset: int) -> int:
+    packed = file_bytes.read(offset, 4)
     if len(packed) < 4:
         raise EOFError
     return int.from_bytes(packed, "little")
@@ -34,8 +34,8 @@ class Ros1File(ChunkedFile):
 
     def _read_index(self) -> list[Span]:
         with Reader(self.path) as reader:
-            for link in reader.connections:
-                self._topics[link.id] = Topic.spelt_as_in_ros2(link.topic, link.msgtype, "ros1")
+            for connection in reader.connections:
+                self._topics[connection.id] = Topic.with_ros2_names(connection.topic, connection.msgtype, "ros1")
             spans = []
             counts: Counter[int] = Counter()
             for info in reader.chunk_infos:
@@ -44,38 +44,42 @@ class Ros1File(ChunkedFile):
                 span = Span(info.pos, end, info.start_time, Counter(info.connection_counts), info.end_time)
                 spans.append(span)
                 counts.update(span.counts)
-            return spans if counts == Counter({link.id: link.msgcount for link in reader.connections}) else []
+            return (
+                spans
+                if counts == Counter({connection.id: connection.msgcount for connection in reader.connections})
+                else []
+            )
 
-    def _read_record(self, contents: Contents, offset: int) -> Record:
-        head_bytes = 4 + _length_at(contents, offset)
-        if head_bytes > MOST_HEAD_BYTES:
-            raise ValueError("a record's head is too long")
-        length = _length_at(contents, offset + head_bytes)
-        head = Header.read(BytesIO(contents.read(offset, head_bytes)))
-        if head.get_uint8("op") == RecordType.CHUNK and not length:
+    def _read_record(self, file_bytes: ByteReader, offset: int) -> FileRecord:
+        header_bytes = 4 + _length_at(file_bytes, offset)
+        if header_bytes > MAX_HEADER_BYTES:
+            raise ValueError("a record's header is too long")
+        length = _length_at(file_bytes, offset + header_bytes)
+        header = Header.read(BytesIO(file_bytes.read(offset, header_bytes)))
+        if header.get_uint8("op") == RecordType.CHUNK and not length:
             # The recorder fills in a chunk's length when it closes the chunk.
-            length = MOST_RECORD_BYTES
-        return read_body(contents, head, offset + head_bytes + 4, length)
+            length = MAX_RECORD_BYTES
+        return read_body(file_bytes, header, offset + header_bytes + 4, length)
 
-    def _is_last(self, record: Record) -> bool:
-        kind = record.head.get_uint8("op")
-        if kind == RecordType.BAGHEADER and record.head.get_uint64("index_pos"):
-            self._chunk_infos_to_come = record.head.get_uint32("chunk_count")
-        elif kind == RecordType.CHUNK_INFO and record.is_whole:
+    def _is_last(self, record: FileRecord) -> bool:
+        opcode = record.header.get_uint8("op")
+        if opcode == RecordType.BAGHEADER and record.header.get_uint64("index_pos"):
+            self._chunk_infos_to_come = record.header.get_uint32("chunk_count")
+        elif opcode == RecordType.CHUNK_INFO and record.is_whole:
             self._chunk_infos_to_come -= 1
         return self._chunk_infos_to_come == 0
 
-    def _entries(self, record: Record) -> Iterator[Entry]:
-        head = record.head
-        kind = head.get_uint8("op")
-        if kind == RecordType.CHUNK:
-            unpacked = unpack(head.get_string("compression"), record.body, head.get_uint32("size"))
-            yield from self._chunk_entries(unpacked, record.is_whole)
+    def _messages_in(self, record: FileRecord) -> Iterator[ChannelMessage]:
+        header = record.header
+        opcode = header.get_uint8("op")
+        if opcode == RecordType.CHUNK:
+            unpacked = decompress(header.get_string("compression"), record.body, header.get_uint32("size"))
+            yield from self._messages_in_chunk(unpacked, record.is_whole)
         elif not record.is_whole:
             return
-        elif kind == RecordType.MSGDATA:
-            yield Entry(head.get_uint32("conn"), head.get_time("time"), record.body)
-        elif kind == RecordType.CONNECTION:
+        elif opcode == RecordType.MSGDATA:
+            yield ChannelMessage(header.get_uint32("conn"), header.get_time("time"), record.body)
+        elif opcode == RecordType.CONNECTION:
             fields = Header.read(BytesIO(len(record.body).to_bytes(4, "little") + record.body))
-            topic = Topic.spelt_as_in_ros2(head.get_string("topic"), fields.get_string("type"), "ros1")
-            self._topics.setdefault(head.get_uint32("conn"), topic)
+            topic = Topic.with_ros2_names(header.get_string("topic"), fields.get_string("type"), "ros1")
+            self._topics.setdefault(header.get_uint32("conn"), topic)

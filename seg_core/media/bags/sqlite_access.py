@@ -1,4 +1,4 @@
-"""Opening a database with a file system of our own under SQLite.
+"""Opens a bag's database through a read-only SQLite VFS of our own.
 
 On its own, SQLite either ignores the write-ahead log or writes beside the bag, refuses a file that was cut short, and
 cannot read a compressed one.
@@ -14,27 +14,27 @@ from typing import Any
 
 import apsw
 
-from seg_core.media.bags.contents import Contents, PlainContents, open_contents
-from seg_core.media.bags.unpacking import MOST_RECORD_BYTES
+from seg_core.media.bags.decompression import MAX_RECORD_BYTES
+from seg_core.media.bags.random_access import ByteReader, PlainReader, open_reader
 
-MOST_KEPT_BYTES = 128 << 20
+MAX_CACHED_BYTES = 128 << 20
 NAME = "bag"
 INTERIOR_TABLE_PAGE = 5
-LOG_HEAD_BYTES = 32
-LOG_FRAME_HEAD_BYTES = 24
+WAL_HEADER_BYTES = 32
+WAL_FRAME_HEADER_BYTES = 24
 
 
 class _ReadOnlyFile:
     """The methods' names are SQLite's."""
 
-    def __init__(self, contents: Contents | None, size: int, kept_pages: dict[int, bytes]) -> None:
-        self._contents = contents
+    def __init__(self, file_bytes: ByteReader | None, size: int, cached_pages: dict[int, bytes]) -> None:
+        self._file_bytes = file_bytes
         self._size = size
-        self._kept_pages = kept_pages
+        self._cached_pages = cached_pages
 
     def xRead(self, count: int, offset: int) -> bytes:
-        assert self._contents
-        data = self._kept_pages.get(offset) or self._contents.read(offset, count)
+        assert self._file_bytes
+        data = self._cached_pages.get(offset) or self._file_bytes.read(offset, count)
         if len(data) < count:  # SQLite would fill the rest with zeros.
             raise apsw.CorruptError("the file ends early")
         return data
@@ -74,44 +74,45 @@ class _FileSystem(apsw.VFS):
 class Database:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._log = path.with_name(f"{path.name}-wal")
-        self._kept_pages: dict[int, bytes] = {}
-        with open_contents(path) as contents:
-            head = contents.read(0, 100)
-            self._page_bytes = max(int.from_bytes(head[16:18], "big"), 512) if head[16:18] != b"\0\1" else 1 << 16
-            size = contents.size if isinstance(contents, PlainContents) else self._keep_interior_pages(contents)
-        stated_size = int.from_bytes(head[28:32], "big") * self._page_bytes
+        self._wal = path.with_name(f"{path.name}-wal")
+        self._cached_pages: dict[int, bytes] = {}
+        with open_reader(path) as file_bytes:
+            header = file_bytes.read(0, 100)
+            page_size = int.from_bytes(header[16:18], "big")
+            self._page_bytes = 1 << 16 if page_size == 1 else max(page_size, 512)
+            size = file_bytes.size if isinstance(file_bytes, PlainReader) else self._cache_interior_pages(file_bytes)
+        stated_size = int.from_bytes(header[28:32], "big") * self._page_bytes
         self._size = max(size, stated_size)
-        self._log_size = self._log.stat().st_size if self._log.is_file() else 0
-        if self._log_size:
-            self.is_cut = (self._log_size - LOG_HEAD_BYTES) % (LOG_FRAME_HEAD_BYTES + self._page_bytes) != 0
+        self._wal_size = self._wal.stat().st_size if self._wal.is_file() else 0
+        if self._wal_size:
+            self.is_truncated = (self._wal_size - WAL_HEADER_BYTES) % (WAL_FRAME_HEADER_BYTES + self._page_bytes) != 0
         else:
-            self.is_cut = size < stated_size
+            self.is_truncated = size < stated_size
 
-    def _keep_interior_pages(self, contents: Contents) -> int:
-        """They lie far from the rows that they lead to, and each step back in a compressed file is a restart.
+    def _cache_interior_pages(self, file_bytes: ByteReader) -> int:
+        """Returns the file's size.
 
-        Returns the file's size.
+        A B-tree's interior pages lie far from their rows, and seeking back in a compressed file means starting over.
         """
         size = 0
-        while page := contents.read(size, self._page_bytes):
-            if page[0] == INTERIOR_TABLE_PAGE and len(self._kept_pages) * self._page_bytes < MOST_KEPT_BYTES:
-                self._kept_pages[size] = page
+        while page := file_bytes.read(size, self._page_bytes):
+            if page[0] == INTERIOR_TABLE_PAGE and len(self._cached_pages) * self._page_bytes < MAX_CACHED_BYTES:
+                self._cached_pages[size] = page
             size += len(page)
         return size
 
     @contextmanager
     def connected(self) -> Iterator[apsw.Connection]:
         with ExitStack() as stack:
-            files = {NAME: _ReadOnlyFile(stack.enter_context(open_contents(self._path)), self._size, self._kept_pages)}
-            if self._log_size:
-                files[f"{NAME}-wal"] = _ReadOnlyFile(stack.enter_context(open_contents(self._log)), self._log_size, {})
+            files = {NAME: _ReadOnlyFile(stack.enter_context(open_reader(self._path)), self._size, self._cached_pages)}
+            if self._wal_size:
+                files[f"{NAME}-wal"] = _ReadOnlyFile(stack.enter_context(open_reader(self._wal)), self._wal_size, {})
             file_system = _FileSystem(files)
             stack.callback(file_system.unregister)
             connection = apsw.Connection(NAME, apsw.SQLITE_OPEN_READONLY, file_system.name)
             stack.enter_context(closing(connection))
             connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-            connection.limit(apsw.SQLITE_LIMIT_LENGTH, MOST_RECORD_BYTES)
+            connection.limit(apsw.SQLITE_LIMIT_LENGTH, MAX_RECORD_BYTES)
             # This keeps the log's index in memory rather than in a third file.
             connection.execute("PRAGMA locking_mode=EXCLUSIVE").fetchall()
             yield connection

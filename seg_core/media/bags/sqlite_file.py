@@ -20,7 +20,7 @@ ROWS = "SELECT id, topic_id, timestamp FROM messages NOT INDEXED WHERE id >= ? O
 DATA = "SELECT CAST(data AS BLOB) FROM messages WHERE id = ?"
 # Past a damaged page the next ids are tried one by one, and after this many in growing strides.
 SINGLE_STEPS = 1000
-MOST_ID = 1 << 40
+MAX_ROW_ID = 1 << 40
 UNREADABLE = (apsw.Error, UnicodeError, MemoryError)
 
 
@@ -31,19 +31,19 @@ class SqliteFile(BagFile):
         super().__init__(path, findings)
         self._database = Database(path)
         self._topics: dict[int, Topic] = {}
-        if self._database.is_cut:
-            self._report_cut()
+        if self._database.is_truncated:
+            self._report_truncated()
         rows = array("q")
         try:
             with self._database.connected() as connection:
                 for topic_id, *texts in connection.execute(TOPICS):
                     decoded = [(text or b"").decode(errors="replace") for text in texts]
-                    self._topics[topic_id] = Topic.spelt_as_in_ros2(*decoded)
+                    self._topics[topic_id] = Topic.with_ros2_names(*decoded)
                 for row in self._readable_rows(connection):
                     rows.extend(row)
                     self.counts[self._topics[row[1]]] += 1
         except UNREADABLE as error:
-            self._report_unless_cut(f"or not a bag: {first_line(error)}")
+            self._report_unless_truncated(f"or not a bag: {first_line(error)}")
         self._rows = np.array(rows, np.int64).reshape(-1, 3)
 
     def messages(self, topics: Collection[Topic]) -> Iterator[Message]:
@@ -59,7 +59,7 @@ class SqliteFile(BagFile):
                 except UNREADABLE:
                     found = None
                 if not found:
-                    self._report_unless_cut(f"at row {row_id}")
+                    self._report_unless_truncated(f"at row {row_id}")
                 yield Message(self._topics[topic_id], time_ns, found[0] if found else None)
 
     def log_times(self) -> tuple[int, int]:
@@ -68,11 +68,11 @@ class SqliteFile(BagFile):
     def _readable_rows(self, connection: apsw.Connection) -> Iterator[tuple[Any, ...]]:
         next_id = 0
         failures = 0
-        while next_id < MOST_ID:
+        while next_id < MAX_ROW_ID:
             try:
                 for row in connection.execute(ROWS, (next_id,)):
                     row_id, topic_id, time_ns = row
-                    if not next_id <= row_id < MOST_ID or topic_id not in self._topics or type(time_ns) is not int:
+                    if not next_id <= row_id < MAX_ROW_ID or topic_id not in self._topics or type(time_ns) is not int:
                         raise apsw.CorruptError("a row makes no sense")
                     yield row
                     next_id = row_id + 1
@@ -80,10 +80,10 @@ class SqliteFile(BagFile):
                 return
             except UNREADABLE:
                 if not failures:
-                    self._report_unless_cut(f"at row {next_id}")
+                    self._report_unless_truncated(f"at row {next_id}")
                 failures += 1
                 next_id += 1 << max(failures - SINGLE_STEPS, 0)
 
-    def _report_unless_cut(self, where: str) -> None:
-        if not self._database.is_cut:
+    def _report_unless_truncated(self, where: str) -> None:
+        if not self._database.is_truncated:
             self._report_damage(where)

@@ -11,7 +11,7 @@ import numpy as np
 from av.sidedata.sidedata import SideDataContainer, Type
 
 from seg_core.media.sizes import checked_size
-from seg_core.media.tone_mapping import frame_in_sdr
+from seg_core.media.tone_mapping import video_frame_to_sdr
 from seg_core.support.errors import SegError, first_line
 
 
@@ -19,13 +19,13 @@ def to_rgb(picture: av.VideoFrame) -> np.ndarray:
     """The stored pixels, to which a camera's calibration belongs."""
     checked_size(picture.width, picture.height)
     try:
-        return frame_in_sdr(picture)
+        return video_frame_to_sdr(picture)
     except av.FFmpegError as error:
         raise SegError(f"a {picture.format.name} picture cannot be converted: {first_line(error)}") from None
 
 
 class Orientation(NamedTuple):
-    """Any quarter turn or mirroring. The transposing comes first."""
+    """Any quarter turn or mirroring, as a transpose followed by flips."""
 
     transposes: bool = False
     flips_across: bool = False
@@ -39,8 +39,8 @@ class Orientation(NamedTuple):
         return cv2.flip(rgb, 0) if self.flips_down else rgb
 
 
-def stated_orientation(picture: av.VideoFrame) -> Orientation | None:
-    # picture.side_data would tie the picture into a cycle, and keep its memory until the next collection.
+def display_orientation(picture: av.VideoFrame) -> Orientation | None:
+    # picture.side_data creates a reference cycle, which keeps the picture in memory until garbage collection.
     matrix: Any = SideDataContainer(picture).get(Type.DISPLAYMATRIX)  # type: ignore[call-arg]
     if matrix is None:
         return None
@@ -50,7 +50,7 @@ def stated_orientation(picture: av.VideoFrame) -> Orientation | None:
     return Orientation(False, x_to_x < 0, y_to_y < 0)
 
 
-class Display(NamedTuple):
+class DisplayFrame(NamedTuple):
     """A decoded picture. `pixel_aspect` is a stored pixel's width over its height."""
 
     picture: av.VideoFrame

@@ -9,20 +9,20 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import av
 from av.codec.context import Flags
 
-from seg_core.media.video.bitstream import H264Syntax, H265Syntax
+from seg_core.media.video.bitstream import H264Parser, H265Parser
 from seg_core.media.video.reading import prepare_decoder
 
 Tag = TypeVar("Tag")
 
-JOINED = "waiting for a key frame, as the stream was joined in the middle"
-LOST = "waiting for a key frame, as a packet was lost or damaged"
+JOINED_MID_STREAM = "waiting for a key frame, as the stream was joined in the middle"
+PACKET_LOST = "waiting for a key frame, as a packet was lost or damaged"
 # The standards let a picture be shown at most this many packets late.
-MOST_DELAY = 16
-MOST_PARAMETER_PACKETS = 8
+MAX_REORDER_DELAY = 16
+MAX_PARAMETER_PACKETS = 8
 
 
-class Outcome(NamedTuple):
-    """What became of a packet: a picture, or the reason for none."""
+class PacketResult(NamedTuple):
+    """A packet's picture, or the reason why it has none."""
 
     tag: Any
     picture: av.VideoFrame | None
@@ -30,83 +30,84 @@ class Outcome(NamedTuple):
 
 
 class PacketDecoder(Generic[Tag]):
-    """Each packet with a picture has one outcome, in the order of showing, which may come some packets later."""
+    """Each packet with a picture gets one result. Results come in display order, and so may be some packets late."""
 
     def __init__(self, codec: str) -> None:
         self.codec = codec
         self._context: Any = av.CodecContext.create(codec, "r")
         prepare_decoder(self._context)
-        # Otherwise a picture that lacks an earlier one would be withheld without a word.
+        # Otherwise FFmpeg silently drops a picture whose reference is missing.
         self._context.flags |= Flags.output_corrupt
-        self._syntax = H264Syntax() if codec == "h264" else H265Syntax()
-        self._parameters: deque[bytes] = deque(maxlen=MOST_PARAMETER_PACKETS)
+        self._parser = H264Parser() if codec == "h264" else H265Parser()
+        self._parameters: deque[bytes] = deque(maxlen=MAX_PARAMETER_PACKETS)
         self._pending: dict[int, Tag] = {}
         self._sent = 0
         self._last_key_frame = 0
-        self._is_waiting = True
+        self._needs_key_frame = True
         self._has_recovered = False
         self._skips_leading = True
-        self._reason = JOINED
+        self._reason = JOINED_MID_STREAM
 
-    def decode(self, data: bytes, tag: Tag) -> list[Outcome]:
+    def decode(self, data: bytes, tag: Tag) -> list[PacketResult]:
         try:
-            facts = self._syntax.inspect(data)
+            info = self._parser.parse(data)
         except ValueError:
-            return [*self.interrupt(), Outcome(tag, None, LOST)]
-        if not facts.has_picture:
+            return [*self.flush(), PacketResult(tag, None, PACKET_LOST)]
+        if not info.has_picture:
             self._parameters.append(data)
             return []
-        outcomes = self.interrupt() if facts.follows_a_gap and not self._is_waiting else []
-        if facts.is_key_frame:
-            self._skips_leading = self._is_waiting
-            self._is_waiting = False
-        if self._is_waiting or (facts.is_leading and self._skips_leading):
-            return [*outcomes, Outcome(tag, None, self._reason)]
+        results = self.flush() if info.follows_a_gap and not self._needs_key_frame else []
+        if info.is_key_frame:
+            self._skips_leading = self._needs_key_frame
+            self._needs_key_frame = False
+        if self._needs_key_frame or (info.is_leading and self._skips_leading):
+            return [*results, PacketResult(tag, None, self._reason)]
         packet = av.Packet(b"".join([*self._parameters, data]))
         self._parameters.clear()
         self._sent += 1
         packet.pts = self._sent
         self._pending[self._sent] = tag
-        if facts.is_key_frame:
+        if info.is_key_frame:
             self._last_key_frame = self._sent
         try:
             pictures = self._context.decode(packet)
         except av.FFmpegError:
-            return outcomes + self.interrupt()
-        outcomes += self._outcomes(pictures)
-        # A stream without whole key frames is mended strip by strip, so its first pictures are always incomplete.
-        is_spoilt = any(picture.is_corrupt and picture.pts >= self._last_key_frame for picture in pictures)
-        return outcomes + self.interrupt() if is_spoilt and self._has_recovered else outcomes
+            return results + self.flush()
+        results += self._results(pictures)
+        # With intra refresh the pictures after a recovery point are corrupt at first, which is no new loss.
+        is_corrupt = any(picture.is_corrupt and picture.pts >= self._last_key_frame for picture in pictures)
+        return results + self.flush() if is_corrupt and self._has_recovered else results
 
-    def interrupt(self) -> list[Outcome]:
-        """Gives up what the decoder still holds, and waits for a key frame."""
-        outcomes = []
+    def flush(self) -> list[PacketResult]:
+        """Returns the buffered pictures. Decoding resumes at the next key frame."""
+        results = []
         with suppress(av.FFmpegError):
-            outcomes = self._outcomes(self._context.decode(None))
-        outcomes += [Outcome(tag, None, self._reason) for tag in self._pending.values()]
+            results = self._results(self._context.decode(None))
+        results += [PacketResult(tag, None, self._reason) for tag in self._pending.values()]
         self._pending.clear()
         self._context.flush_buffers()
-        self._is_waiting = True
+        self._needs_key_frame = True
         self._has_recovered = False
-        self._reason = LOST
-        return outcomes
+        self._reason = PACKET_LOST
+        return results
 
-    def _outcomes(self, pictures: list[av.VideoFrame]) -> list[Outcome]:
-        outcomes = []
+    def _results(self, pictures: list[av.VideoFrame]) -> list[PacketResult]:
+        results = []
         for picture in pictures:
             if picture.pts not in self._pending:
                 continue
-            outcomes += self._give_up_before(picture.pts - (MOST_DELAY if self._context.has_b_frames else 0))
+            delay = MAX_REORDER_DELAY if self._context.has_b_frames else 0
+            results += self._drop_pending_before(picture.pts - delay)
             tag = self._pending.pop(picture.pts)
             if picture.is_corrupt:
-                outcomes.append(Outcome(tag, None, self._reason))
+                results.append(PacketResult(tag, None, self._reason))
             else:
-                outcomes.append(Outcome(tag, picture))
+                results.append(PacketResult(tag, picture))
                 self._has_recovered = True
-                self._reason = LOST
-        return outcomes + self._give_up_before(self._sent - 2 * MOST_DELAY)
+                self._reason = PACKET_LOST
+        return results + self._drop_pending_before(self._sent - 2 * MAX_REORDER_DELAY)
 
-    def _give_up_before(self, place: int) -> list[Outcome]:
+    def _drop_pending_before(self, pts: int) -> list[PacketResult]:
         """For packets that gave no picture, and no error either."""
-        overtaken = [sent for sent in self._pending if sent < place]
-        return [Outcome(self._pending.pop(sent), None, self._reason) for sent in overtaken]
+        overtaken = [sent for sent in self._pending if sent < pts]
+        return [PacketResult(self._pending.pop(sent), None, self._reason) for sent in overtaken]

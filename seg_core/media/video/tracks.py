@@ -12,7 +12,7 @@ from av.stream import Disposition
 
 from seg_core.support.errors import SegError
 
-# FFmpeg would show a text file as a film of a terminal.
+# FFmpeg would render a text file as a video of a terminal.
 TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 # A playlist must not reach the network. With sortdts an AVI is read by its index, so a hole does not shift its frames.
 DEMUXER_OPTIONS = {"protocol_whitelist": "file", "fflags": "+sortdts"}
@@ -26,7 +26,7 @@ def not_a_video(path: Path) -> SegError:
 @contextmanager
 def video_tracks(path: Path) -> Iterator[list[Any]]:
     """At least one, in the file's order."""
-    # As a file object, so that FFmpeg reads nothing into the name.
+    # A file object, so that FFmpeg does not take the name for a URL or a pattern.
     with path.open("rb") as file:
         try:
             container = av.open(file, "r", metadata_errors="ignore", container_options=DEMUXER_OPTIONS)
@@ -37,7 +37,7 @@ def video_tracks(path: Path) -> Iterator[list[Any]]:
             streams = [stream for stream in streams if not stream.disposition & COVERS_AND_TILES]
             if not streams or container.format.name in TEXT_FORMATS:
                 raise not_a_video(path)
-            # A still beside a film is its poster, and a track without a size was declared but never recorded.
+            # A track of one frame is a poster, and a track without a size was declared but never recorded.
             yield [stream for stream in streams if stream.frames != 1 and stream.width] or streams
 
 
@@ -49,11 +49,11 @@ def video_stream(path: Path, track: int) -> Iterator[Any]:
 
 
 def choose_track(path: Path, wanted: str | None) -> tuple[int, str]:
-    """`wanted` counts from 1, as players do. Also gives a remark, if other tracks are passed over unasked."""
+    """`wanted` counts from 1, as players do. Returns the index, and a remark if we chose among several."""
     with video_tracks(path) as tracks:
         numbers = [str(number) for number in range(1, len(tracks) + 1)]
         sizes = [f"{number} ({track.width}x{track.height})" for number, track in zip(numbers, tracks, strict=True)]
-        defaults = [place for place, track in enumerate(tracks) if track.disposition & Disposition.default]
+        defaults = [index for index, track in enumerate(tracks) if track.disposition & Disposition.default]
     if wanted and wanted not in numbers:
         raise SegError(f"{path} is not a bag but a video, so its topic is the number of a track: {', '.join(sizes)}")
     if wanted or len(numbers) == 1:

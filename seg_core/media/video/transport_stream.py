@@ -1,4 +1,4 @@
-"""Frames missing from an MPEG transport stream, which has no index or length to hold it to."""
+"""Detects lost frames in an MPEG transport stream, which has no index or stated length."""
 
 from __future__ import annotations
 
@@ -8,36 +8,36 @@ from typing import NamedTuple
 import numpy as np
 
 PACKET_BYTES = 188
-# Plain, after the time code of AVCHD, and before a broadcast's error correction.
+# Packet spacing and offset: plain, M2TS with its 4-byte time code, and DVB with 16 bytes of error correction.
 STRIDES_AND_STARTS = ((188, 0), (192, 4), (204, 0))
 SYNC = 0x47
 PACKETS_AT_A_TIME = 8192
-PADDING_ID = 0x1FFF
+NULL_PID = 0x1FFF
 COUNTER_VALUES = 16
 
 
 class Continuity(NamedTuple):
     loses_sync: bool = False
-    skips_a_count: bool = False
+    has_counter_gap: bool = False
 
 
-def _skips_a_count(packets: np.ndarray, last_counts: dict[int, int]) -> bool:
-    """Each of the file's streams counts its packets. A count may repeat, and may start anew where that is flagged."""
-    ids = (packets[:, 1].astype(int) & 0x1F) << 8 | packets[:, 2]
+def _has_counter_gap(packets: np.ndarray, last_counts: dict[int, int]) -> bool:
+    """Checks each PID's continuity counter, which may repeat, and may jump at a flagged discontinuity."""
+    pids = (packets[:, 1].astype(int) & 0x1F) << 8 | packets[:, 2]
     counts = packets[:, 3].astype(int) % COUNTER_VALUES
-    has_flags = (packets[:, 3] & 0x20 != 0) & (packets[:, 4] > 0)
-    starts_anew = has_flags & (packets[:, 5] & 0x80 != 0)
+    has_adaptation_field = (packets[:, 3] & 0x20 != 0) & (packets[:, 4] > 0)
+    is_discontinuity = has_adaptation_field & (packets[:, 5] & 0x80 != 0)
     skips = False
-    for stream_id in set(np.unique(ids).tolist()) - {PADDING_ID}:
-        own = counts[ids == stream_id]
-        steps = np.diff(own, prepend=last_counts.get(stream_id, own[0])) % COUNTER_VALUES
-        skips |= bool(((steps > 1) & ~starts_anew[ids == stream_id]).any())
-        last_counts[stream_id] = own[-1]
+    for pid in set(np.unique(pids).tolist()) - {NULL_PID}:
+        own = counts[pids == pid]
+        steps = np.diff(own, prepend=last_counts.get(pid, own[0])) % COUNTER_VALUES
+        skips |= bool(((steps > 1) & ~is_discontinuity[pids == pid]).any())
+        last_counts[pid] = own[-1]
     return skips
 
 
 def check_continuity(path: Path, end: int) -> Continuity:
-    """Up to byte `end`. FFmpeg passes over a hole without a word, but it shows in the sync bytes or the counters."""
+    """Checks the sync bytes and counters up to byte `end`, since FFmpeg skips a hole in silence."""
     last_counts: dict[int, int] = {}
     skips = False
     with path.open("rb") as file:
@@ -54,12 +54,12 @@ def check_continuity(path: Path, end: int) -> Continuity:
             packets = np.frombuffer(block, np.uint8, len(block) // stride * stride).reshape(-1, stride)[:, start:]
             if (packets[:, 0] != SYNC).any():
                 return Continuity(loses_sync=True)
-            skips |= _skips_a_count(packets, last_counts)
-    return Continuity(skips_a_count=skips)
+            skips |= _has_counter_gap(packets, last_counts)
+    return Continuity(has_counter_gap=skips)
 
 
 def gaps_in_steady_rate(pts: np.ndarray, first: int, last: int) -> list[int]:
-    """The places of the sorted stamps that follow a gap, if nine in ten steps from `first` to `last` are alike."""
+    """The indices of the sorted pts that follow a gap. Empty unless 90% of the steps from `first` to `last` agree."""
     steps = np.diff(pts)
     judged = steps[(pts[:-1] >= first) & (pts[1:] <= last)]
     if not len(judged):

@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from test_exports import coco, labelme, roboflow_masks, yolo
 
 import data_sets
 from data_sets import RGB, cvat_export, names_of, write_mask, write_text
+from exports import coco, labelme, roboflow_masks, yolo
 from seg_core import SegError
 from seg_core.datasets.frames import open_dataset
 from seg_core.media.images import write_image
@@ -157,3 +157,15 @@ def test_images_that_nobody_has_labelled_are_left_out_and_counted(tmp_path):
         frames = open_dataset(tmp_path / name, "all")
         assert [image.name for image, _ in frames.pairs] == ["a.jpg"]
         assert "1 image(s) without labels left out" in frames.summary(frames.count_pixels())
+
+
+@pytest.mark.parametrize("linked", [["val"], ["train", "val"]])
+def test_splits_may_be_links_to_other_places(tmp_path, linked):
+    data = tmp_path / "data"
+    for split in ("train", "val"):
+        write_image(data / f"images/{split}/{split}.png", RGB)
+        write_mask(data / f"labels/{split}/{split}.png", (0, 1, 2))
+    write_text(data / "classes.yaml", json.dumps(STRIPES))
+    for folder in [data / kind / split for kind in ("images", "labels") for split in linked]:
+        folder.symlink_to(folder.rename(tmp_path / f"{folder.parent.name}_{folder.name}"))
+    assert [image.stem for image, _ in open_dataset(data, "all").pairs] == ["train", "val"]

@@ -190,8 +190,8 @@ def pages(path):
 @pytest.mark.parametrize(
     ("classes", "save", "message"),
     [
-        ("[a, b, c]", layer(CLEAR, (*BLACK, 1), (*BLACK, 2)), "only its alpha tells"),
-        (COLORED, layer((*RED, 0), (*RED, 255), (0, 0, 255, 255)), "only its alpha tells"),
+        ("[a, b, c]", layer(CLEAR, (*BLACK, 1), (*BLACK, 2)), "differ only in their alpha"),
+        (COLORED, layer((*RED, 0), (*RED, 255), (0, 0, 255, 255)), "differ only in their alpha"),
         ("[a, b]", layer(CLEAR, (*RED, 255), (0, 0, 255, 255)), "belongs to no class"),
         ("[a, b, c]", pages, "holds 3 pictures"),
         ("[a, b, c]", lambda path: Image.fromarray(np.array(THIRDS)).save(path.with_suffix(".avif")), "AVIF blurs"),

@@ -53,7 +53,7 @@ def test_models_are_compared_by_class_speed_and_frame(seg, refused, tiny_model, 
     arguments = ("eval", "--data", data, "--split", "all", "--model", tiny_model, "--model", without_blue)
     rows = [line.split() for line in seg(*arguments, "--report", tmp_path / "report").splitlines()]
     assert ["blue", "50.00", "0.00", "-50.00"] in rows and ["green", "66.67", "75.00", "+8.33"] in rows
-    assert rows[-1] == [str(data / "images/0.png"), "0.00", "33.33", "+33.33"] and rows[-2][0] == "Most"
+    assert rows[-1] == [str(data / "images/0.png"), "0.00", "33.33", "+33.33"] and rows[-2][0] == "Worsened"
     assert all(float(speed) > 0 for speed in next(row for row in rows if row[:1] == ["FPS"])[1:3])
     (picture,) = (tmp_path / "report/worse").iterdir()
     colors = {color for _, color in Image.open(picture).convert("RGB").getcolors(10**6)}
@@ -109,31 +109,18 @@ def test_help_lists_every_layout_and_class_set(seg):
     assert {*LAYOUTS, *LABEL_SETS} <= set(seg("eval", "--help").replace(",", " ").split())
 
 
-def test_cityscapes_submission(seg, refused, tmp_path):
+@pytest.mark.parametrize(("ending", "blue_id"), [([], 26), ([("Sigmoid", ["_"], {})], 0)], ids=["argmax", "sigmoids"])
+def test_cityscapes_submission(seg, refused, tmp_path, ending, blue_id):
+    """Red is road, green is sky and blue is car, but too weakly to pass a sigmoid's threshold."""
     weights = np.zeros((19, 3, 1, 1), np.float32)
-    weights[[0, 10, 13], [0, 1, 2]] = 5
-    (tmp_path / "net.onnx").write_bytes(onnx_model([("Conv", ["_", "w"], {})], {"w": weights}).SerializeToString())
-    seg(
-        "import",
-        tmp_path / "net.onnx",
-        "--out",
-        tmp_path / "model",
-        "--classes",
-        "cityscapes",
-        "--size",
-        "96x64",
-        "--normalise",
-        "imagenet",
-    )
-    arguments = (
-        "eval",
-        "--model",
-        tmp_path / "model",
-        "--data",
-        data_sets.cityscapes(tmp_path / "data"),
-        "--split",
-        "test",
-    )
+    weights[[0, 10, 13], [0, 1, 2], 0, 0] = 5, 5, 0.5
+    graph = onnx_model([("Conv", ["_", "w", "b"], {}), *ending], {"w": weights, "b": np.full(19, -1, np.float32)})
+    (tmp_path / "net.onnx").write_bytes(graph.SerializeToString())
+    options = ("--classes", "cityscapes", "--size", "96x64", "--normalise", "unit")
+    seg("import", tmp_path / "net.onnx", "--out", tmp_path / "model", *options)
+    data = data_sets.cityscapes(tmp_path / "data")
+    arguments = ("eval", "--model", tmp_path / "model", "--data", data, "--split", "test")
     assert "--submission" in refused(*arguments)
     seg(*arguments, "--submission", tmp_path / "files")
-    assert np.asarray(Image.open(tmp_path / "files/ulm_000001_000019_leftImg8bit.png"))[0, ::32].tolist() == [7, 23, 26]
+    submitted = np.asarray(Image.open(tmp_path / "files/ulm_000001_000019_leftImg8bit.png"))
+    assert submitted[0, 16::32].tolist() == [7, 23, blue_id]

@@ -8,7 +8,7 @@ import pytest
 
 from bags import RGB, STAMPS, STORAGES, cloud, data_file, image, write_bag, write_messages
 from seg_core import SegError
-from seg_core.media.bags import contents
+from seg_core.media.bags import random_access
 from seg_core.media.images import write_image
 from seg_core.media.opening import open_source
 from seg_core.media.source import DamageError
@@ -59,9 +59,9 @@ def test_an_unpacked_twin_is_not_read_twice(tmp_path):
 
 @pytest.mark.parametrize("storage", ["db3_file", "mcap_file"])
 def test_a_compressed_bag_is_unpacked_a_fixed_number_of_times(tmp_path, monkeypatch, storage):
-    rewind, rewinds = contents.ZstdContents._rewind, []
-    monkeypatch.setattr(contents.ZstdContents, "_rewind", lambda self: rewinds.append(rewind(self)))
-    monkeypatch.setattr(contents, "KEPT_BLOCKS", 16)
+    rewind, rewinds = random_access.ZstdReader._rewind, []
+    monkeypatch.setattr(random_access.ZstdReader, "_rewind", lambda self: rewinds.append(rewind(self)))
+    monkeypatch.setattr(random_access, "CACHED_BLOCKS", 16)
     counts = []
     for length in (1000, 4000):
         messages = [("/eye", stamp, image(stamp, RGB[:12])) for stamp in range(length)]

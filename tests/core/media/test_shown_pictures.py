@@ -13,7 +13,8 @@ from PIL import Image, ImageCms, ImageOps
 
 from helpers import stripes
 from seg_core import SegError
-from seg_core.media.image_files import is_image_file, read_rgb
+from seg_core.media.image_files import is_image_file
+from seg_core.media.images import read_rgb
 from seg_core.media.opening import open_source
 from videos import number_shown, numbered
 

@@ -5,7 +5,7 @@ import pytest
 from helpers import waiting_inside
 from seg_core import SegError
 from seg_core.support.atomic import atomic_path, remove_abandoned_drafts
-from seg_core.support.files import is_hidden
+from seg_core.support.files import files_below, is_hidden
 from seg_core.support.folder_lock import exclusive_use
 from seg_core.support.result_folder import ResultFolder
 
@@ -94,3 +94,12 @@ def test_a_folder_has_one_writer_and_a_kill_frees_it(tmp_path):
     with exclusive_use(tmp_path), exclusive_use(tmp_path / "new"):
         pass
     assert not any(tmp_path.iterdir())
+
+
+def test_a_listing_follows_links_and_enters_each_folder_once(tmp_path):
+    for name in ("data/z/own.txt", "data/.hidden/no.txt", "data/lost+found/no.txt", "elsewhere/linked.txt"):
+        put(tmp_path / name, "")
+    for name, target in {"alias": "z", "far": "../elsewhere", "z/circle": ".."}.items():
+        (tmp_path / "data" / name).symlink_to(target)
+    found = [path.relative_to(tmp_path / "data").as_posix() for path in files_below(tmp_path / "data")]
+    assert sorted(found) == ["far/linked.txt", "z/own.txt"]

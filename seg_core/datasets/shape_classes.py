@@ -6,28 +6,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from seg_core.datasets.contents import CLASS_FILE, Drawings
+from seg_core.datasets.contents import CLASS_FILE, ShapeLabels
 from seg_core.datasets.pairing import NothingLabelledError
-from seg_core.datasets.shapes import Label, Painter
+from seg_core.datasets.shapes import Painter, ShapeClass
 from seg_core.model.class_file import label_set_of
-from seg_core.model.label_sets import BACKGROUND, UNLABELLED, LabelSet, cover_a_street, is_background
+from seg_core.model.label_sets import BACKGROUND, UNLABELLED, LabelSet, covers_whole_street, is_background
 from seg_core.support.errors import SegError
 
-# These mean the background only where nobody has drawn them.
+# A class with one of these names is the background, unless a shape has it.
 CATCH_ALL_NAMES = ("other", "others", "none", "void", "unlabeled", "unlabelled")
 
 
-def check_for_outlines(root: Path, drawings: Drawings) -> None:
-    if all(shape.label is None for drawing in drawings.of_image.values() for shape in drawing.shapes):
+def require_outlines(root: Path, shape_labels: ShapeLabels) -> None:
+    if all(shape.label is None for image_shapes in shape_labels.of_image.values() for shape in image_shapes.shapes):
         raise NothingLabelledError(
             f"{root} holds boxes or nothing, and no outline; export it for segmentation, not detection"
         )
 
 
-def _names_of_labels(drawings: Drawings, numbered: Sequence[str]) -> dict[Label, str]:
-    names: dict[Label, str] = {}
-    for image, drawing in drawings.of_image.items():
-        for label, _ in drawing.shapes:
+def _names_of_labels(shape_labels: ShapeLabels, numbered: Sequence[str]) -> dict[ShapeClass, str]:
+    names: dict[ShapeClass, str] = {}
+    for image, image_shapes in shape_labels.of_image.items():
+        for label, _ in image_shapes.shapes:
             if isinstance(label, int) and label >= len(numbered):
                 raise SegError(
                     f"{image} has a shape of class {label}, but {len(numbered)} classes are named; "
@@ -38,21 +38,22 @@ def _names_of_labels(drawings: Drawings, numbered: Sequence[str]) -> dict[Label,
     return names
 
 
-def painter_for(root: Path, drawings: Drawings, given: LabelSet | None) -> tuple[LabelSet, Painter]:
-    check_for_outlines(root, drawings)
-    names = list(given.names if given else drawings.names)
-    name_of = _names_of_labels(drawings, drawings.names or names)
+def painter_for(root: Path, shape_labels: ShapeLabels, given: LabelSet | None) -> tuple[LabelSet, Painter]:
+    """The classes, with a background added if they need one, and the painter of their masks."""
+    require_outlines(root, shape_labels)
+    names = list(given.names if given else shape_labels.names)
+    name_of = _names_of_labels(shape_labels, shape_labels.names or names)
     drawn = set(name_of.values())
     if unlisted := sorted(drawn.difference(names)):
         raise SegError(f"{root} has shapes of {unlisted[0]!r}, which is not among {', '.join(names)}; add it to them")
 
     backgrounds = [name for name in names if is_background(name)]
     backgrounds += [name for name in names if name.lower() in CATCH_ALL_NAMES and name not in drawn]
-    if not backgrounds and not cover_a_street(names):
+    if not backgrounds and not covers_whole_street(names):
         backgrounds = [BACKGROUND]
-        names.insert(len(names) if drawings.background_last else 0, BACKGROUND)
+        names.insert(len(names) if shape_labels.background_last else 0, BACKGROUND)
     uncovered = names.index(backgrounds[0]) if backgrounds else UNLABELLED
-    painter = Painter(drawings.of_image, {label: names.index(name) for label, name in name_of.items()}, uncovered)
+    painter = Painter(shape_labels.of_image, {label: names.index(name) for label, name in name_of.items()}, uncovered)
 
     label_set = label_set_of(names, root)
     given_colors = dict(zip(given.names, given.colors, strict=True)) if given else {}

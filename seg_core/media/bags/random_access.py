@@ -1,4 +1,4 @@
-"""A file's bytes by offset, whether or not it is compressed as a whole. Nothing here can write."""
+"""Read-only random access to a file, which may be compressed as a whole with zstd."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ import zstandard
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 BLOCK_BYTES = 128 << 10
-KEPT_BLOCKS = 256
+CACHED_BLOCKS = 256
 
 
-class Contents(Protocol):
+class ByteReader(Protocol):
     def read(self, offset: int, count: int) -> bytes:
         """Fewer than `count` bytes at the end."""
 
 
-class PlainContents:
+class PlainReader:
     def __init__(self, file: BinaryIO) -> None:
         self._descriptor = file.fileno()
         self.size = os.fstat(self._descriptor).st_size
@@ -31,8 +31,8 @@ class PlainContents:
         return os.pread(self._descriptor, min(count, self.size - offset), offset)
 
 
-class ZstdContents:
-    """Unpacks as it goes and keeps the latest blocks. Going further back than those starts again."""
+class ZstdReader:
+    """Decompresses on demand and caches the latest blocks. A read before those restarts from the beginning."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -55,7 +55,7 @@ class ZstdContents:
         self._has_ended = False
 
     def _block(self, number: int) -> bytes:
-        if number < self._unpacked - KEPT_BLOCKS:
+        if number < self._unpacked - CACHED_BLOCKS:
             self._rewind()
         while self._unpacked <= number and not self._has_ended:
             try:
@@ -63,13 +63,13 @@ class ZstdContents:
             except zstandard.ZstdError:  # The bag inside then ends early, which its reader reports.
                 block = b""
             self._blocks[self._unpacked] = block
-            self._blocks.pop(self._unpacked - KEPT_BLOCKS, None)
+            self._blocks.pop(self._unpacked - CACHED_BLOCKS, None)
             self._unpacked += 1
             self._has_ended = len(block) < BLOCK_BYTES
         return self._blocks.get(number, b"")
 
 
 @contextmanager
-def open_contents(path: Path) -> Iterator[Contents]:
+def open_reader(path: Path) -> Iterator[ByteReader]:
     with path.open("rb") as file:
-        yield ZstdContents(file) if file.read(len(ZSTD_MAGIC)) == ZSTD_MAGIC else PlainContents(file)
+        yield ZstdReader(file) if file.read(len(ZSTD_MAGIC)) == ZSTD_MAGIC else PlainReader(file)
