@@ -9,7 +9,7 @@ import numpy as np
 
 HEADINGS = np.radians(np.arange(0, 90, 3), dtype=np.float32)
 ON_THE_EDGE_METRES = 0.1
-# Less than this many usual widths of an object do not show which way it lies.
+# Points that span less than this many of the object's usual widths do not show its heading.
 HEADING_FROM_WIDTHS = 0.6
 # A face that is longer than this many usual widths is the object's side.
 SIDE_FROM_WIDTHS = 1.4
@@ -23,7 +23,7 @@ class Box(NamedTuple):
     yaw: float
 
     def covers(self, xy: np.ndarray, margin: float = 0.0) -> np.ndarray:
-        """For (2, N) places."""
+        """Which of the (2, N) points lie in the box, seen from above."""
         inside = _axes(self.yaw) @ (xy - self.centre[:2, None])
         return (np.abs(inside) <= self.size[:2, None] / 2 + margin).all(0)
 
@@ -33,7 +33,7 @@ def _axes(yaw: float) -> np.ndarray:
 
 
 def _heading(xy: np.ndarray) -> float:
-    """The one that puts most points on the box's edges. The smallest rectangle would lie across the L of two faces."""
+    """L-shape fitting: the yaw that puts most points on the box's edges. The smallest rectangle may lie diagonally."""
     cos, sin = np.cos(HEADINGS)[:, None], np.sin(HEADINGS)[:, None]
     along = np.stack([cos * xy[0] + sin * xy[1], cos * xy[1] - sin * xy[0]])
     to_edge = np.minimum(along - along.min(2, keepdims=True), along.max(2, keepdims=True) - along).min(0)
@@ -41,7 +41,7 @@ def _heading(xy: np.ndarray) -> float:
 
 
 def fit_box(xy: np.ndarray, bottom: float, top: float, least_size: tuple[float, float]) -> Box:
-    """Around (2, N) places seen from the origin. It grows away from there to the least length and width."""
+    """Fits (2, N) points that were seen from the origin. The box grows away from there to the least size."""
     yaw = _heading(xy)
     along = _axes(yaw) @ xy
     near, far = along.min(1), along.max(1)
@@ -49,6 +49,7 @@ def fit_box(xy: np.ndarray, bottom: float, top: float, least_size: tuple[float, 
     least_length, least_width = least_size
     if seen.max() < HEADING_FROM_WIDTHS * least_width:
         least_length = least_width
+    # Of a car that shows only its front or back, the length lies along the line of sight.
     only_an_end = least_length > least_width and seen.max() < SIDE_FROM_WIDTHS * least_width
     lengthwise = int(np.abs(near + far).argmax() if only_an_end else seen.argmax())
     size = np.maximum(seen, np.roll((least_length, least_width), lengthwise))

@@ -1,4 +1,4 @@
-"""What the frame in a CameraInfo's header stands for, where drivers depart from the convention."""
+"""Recognising a CameraInfo whose frame_id breaks ROS's conventions, as many drivers' do."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from seg_core.geometry.poses import OPTICAL_AXES
 from seg_core.support.errors import SegError
 
 # The sine of 30 degrees. A vehicle's camera does not look further above the horizon than that.
-STEEPEST_RISE = 0.5
-SURVEYED_POINTS = 1000
+STEEPEST_UPWARD_SINE = 0.5
+SAMPLED_POINTS = 1000
 CLEAR_MAJORITY = 10
 BASELINE_TOLERANCE = 0.1
 
@@ -22,15 +22,15 @@ BASELINE_TOLERANCE = 0.1
 def is_body_frame(to_frame: np.ndarray, xyz: np.ndarray | None = None) -> bool:
     """Whether the frame has x ahead and z up, as camera_link has, and not an optical frame's z ahead.
 
-    `to_frame` leads there from a level frame, or from the frame of the (3, N) points. That may be an optical one
-    itself, so the points must also lie along x and not along z.
+    `to_frame` transforms into it from a level frame, or from the frame of the (3, N) points. A cloud's frame may be
+    an optical one, so the points must also lie mostly along x and not along z.
     """
-    if to_frame[2, 2] < STEEPEST_RISE:
+    if to_frame[2, 2] < STEEPEST_UPWARD_SINE:
         return False
     if xyz is None:
         return True
     with np.errstate(all="ignore"):
-        x, y, z = to_frame[:3, :3] @ xyz[:, :: xyz.shape[1] // SURVEYED_POINTS + 1]
+        x, y, z = to_frame[:3, :3] @ xyz[:, :: xyz.shape[1] // SAMPLED_POINTS + 1]
         return bool(np.sum(x > np.hypot(y, z)) > CLEAR_MAJORITY * np.sum(z > np.hypot(x, y)))
 
 
@@ -38,13 +38,15 @@ def with_optical_axes(to_body_frame: np.ndarray) -> np.ndarray:
     return np.vstack([OPTICAL_AXES @ to_body_frame[:3], to_body_frame[3]])
 
 
-def levelling_by_camera(to_camera: np.ndarray) -> np.ndarray:
-    """Makes z point up in a cloud's frame: it does already, unless it is the camera's axis, as a depth camera's is."""
-    return with_optical_axes(np.eye(4)).T @ to_camera if to_camera[2, 2] > STEEPEST_RISE else np.eye(4)
+def levelling_from_camera(to_camera: np.ndarray) -> np.ndarray:
+    """From a cloud's frame to one with z up. A LiDAR's has that already, but a depth camera's z is its optical axis."""
+    if to_camera[2, 2] > STEEPEST_UPWARD_SINE:
+        return with_optical_axes(np.eye(4)).T @ to_camera
+    return np.eye(4)
 
 
 def baseline_of(camera: CameraModel) -> np.ndarray:
-    """Where P says that a stereo pair's first camera is, from this one."""
+    """The position of a stereo pair's first camera relative to this one, according to P."""
     return camera.from_optical_frame[:3, 3]
 
 
@@ -55,18 +57,21 @@ def without_baseline(camera: CameraModel) -> CameraModel:
 def is_own_frame(frame: str, baseline: np.ndarray, other_frames: Iterable[np.ndarray]) -> bool:
     """Whether a camera with a baseline in P names its own frame. By convention it names the pair's first camera's.
 
-    `other_frames` are the places of the other frames of TF in that one. The pair's other camera is usually among them.
+    `other_frames` are the positions of TF's other frames in that frame. The pair's other camera is usually among them.
     """
-    places = np.reshape(list(other_frames), (-1, 3))
+    positions = np.reshape(list(other_frames), (-1, 3))
     tolerance = BASELINE_TOLERANCE * np.linalg.norm(baseline)
-    first_is_there, own_is_there = (
-        (np.linalg.norm(places - place, axis=1) < tolerance).any() for place in (baseline, -baseline)
-    )
-    if first_is_there != own_is_there:
-        return bool(first_is_there)
+
+    def has_frame_at(position: np.ndarray) -> bool:
+        return bool((np.linalg.norm(positions - position, axis=1) < tolerance).any())
+
+    sees_first_camera = has_frame_at(baseline)
+    sees_this_camera = has_frame_at(-baseline)
+    if sees_first_camera != sees_this_camera:
+        return sees_first_camera
     if sides := re.findall("left|right", frame.lower()):
         return sides[-1] == ("right" if baseline[0] < 0 else "left")
-    if first_is_there:
+    if sees_first_camera:
         raise SegError(
             f"P has a baseline of {np.linalg.norm(baseline):.3f} m, and TF has frames that far to both sides of "
             f"'{frame}', so it is unclear whose frame that is; if it is this camera's own, set P's Tx to 0"

@@ -14,12 +14,14 @@ from seg_core.media.sizes import Size, size_of
 from seg_core.support.errors import SegError
 
 FARTHEST_METRES = 1e9
-# A real lens is centred to a few percent, and a crop moves one axis. Another image size moves both the same way.
+# A real principal point is within a few percent of the image's centre, and a crop moves it along one axis.
+# If it is off by this factor along both, the calibration is for another image size.
 CENTRED_WITHIN = 1.18
+ROTATION_TOLERANCE = 0.1
 
 
 class Projection(NamedTuple):
-    """The points that the lens takes in, inside the image or not. Pixel (0, 0) reaches from 0 to 1 in `u` and `v`."""
+    """The points in the lens's field of view, inside the image or not. Pixel (0, 0) covers 0 to 1 in `u` and `v`."""
 
     indices: np.ndarray
     u: np.ndarray
@@ -31,8 +33,8 @@ class Projection(NamedTuple):
         return across & (self.v >= -margin) & (self.v < size.height + margin)
 
     def only(self, wanted: np.ndarray) -> Projection:
-        places = np.flatnonzero(wanted)
-        return Projection(*(values[places] for values in self))
+        kept = np.flatnonzero(wanted)
+        return Projection(*(values[kept] for values in self))
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ class CameraModel:
                 f"{2 * cx:.0f}x{2 * cy:.0f}, but these are {self.full_size}; "
                 "calibrate at this size, or state a crop as the CameraInfo's roi"
             )
-        _ = self.lens
+        if abs(np.linalg.det(self.from_optical_frame) - 1) > ROTATION_TOLERANCE:
+            raise SegError("the rectification matrix R is not a rotation; a single camera's is the identity")
+        _ = self.lens  # Raises for an unknown distortion model.
 
     @property
     def size(self) -> Size:
@@ -85,7 +89,7 @@ class CameraModel:
 
     @cached_property
     def from_optical_frame(self) -> np.ndarray:
-        """4x4, into the frame that the lens takes: for rectified images, turned by R and moved by P's baseline."""
+        """4x4, into the frame that is projected. For rectified images it rotates by R and adds P's baseline."""
         transform = np.eye(4)
         if self._uses_p:
             transform[:3, :3] = np.reshape(self.r, (3, 3)) if any(self.r) else np.eye(3)
@@ -99,7 +103,7 @@ class CameraModel:
 
     @cached_property
     def _full_matrix(self) -> np.ndarray:
-        """The last row has one right value, and drivers forget its 1."""
+        """K, or the left of P, at full resolution. The last row is always (0, 0, 1), which drivers may leave at 0."""
         rows = np.reshape(self.p, (3, 4))[:2, :3] if self._uses_p else np.reshape(self.k, (3, 3))[:2]
         return np.triu(np.vstack([rows, (0.0, 0.0, 1.0)]))
 
@@ -108,7 +112,7 @@ class CameraModel:
             raise SegError(f"the mask is {size_of(mask)}, but the calibration is for {self.size}")
 
     def project(self, xyz: np.ndarray, to_camera: np.ndarray) -> Projection:
-        """Of (3, N) points, which `to_camera` carries into the optical frame."""
+        """Projects (3, N) points. `to_camera` transforms them into the optical frame."""
         transform = (self.from_optical_frame @ to_camera).astype(np.float32)
         with np.errstate(all="ignore"):
             x, y, z = (a * xyz[0] + b * xyz[1] + c * xyz[2] + shift for a, b, c, shift in transform[:3])

@@ -1,4 +1,4 @@
-"""What the well-known classes are to a planner. Each name takes its children too, and those of Cityscapes are here."""
+"""What our classes, and those of Cityscapes, mean to a planner. Each name includes its children."""
 
 from __future__ import annotations
 
@@ -17,16 +17,16 @@ UPRIGHT = tuple(name for name in (*STREET.names, *CITYSCAPES.names) if name not 
 OWN_VEHICLE = ("ego_vehicle",)
 
 
-def ids_if_there(classes: PublishedClasses, names: Iterable[str]) -> list[int]:
+def ids_if_present(classes: PublishedClasses, names: Iterable[str]) -> list[int]:
     return classes.ids_of(name for name in names if name in classes.tree.names)
 
 
 def ids_named(classes: PublishedClasses, names: Iterable[str], setting: str) -> list[int]:
-    """For names that a user gave."""
+    """For the names that a user gave in `setting`. Raises SegError for an unknown one."""
     wanted = list(names)
     if wanted and not classes.ids:
         raise SegError(
-            f"{setting} needs the masks' class names, which neither their publisher nor label_info tells; "
+            f"{setting} needs the masks' class names, but neither their publisher nor label_info gives them; "
             "set the parameter model"
         )
     for name in wanted:

@@ -1,4 +1,4 @@
-"""Carrying a mask's labels onto 3D points."""
+"""Labelling 3D points from a mask."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ import numpy as np
 from seg_core.geometry.camera_model import FARTHEST_METRES, CameraModel
 from seg_core.model.label_sets import UNLABELLED
 
+# The occlusion angle spans this many cells of the depth buffer.
 REACH_CELLS = 6
-HIDDEN_BEYOND_SHARE = 1.05
-HIDDEN_BEYOND_METRES = 0.3
+OCCLUDED_BEYOND_RATIO = 1.05
+OCCLUDED_BEYOND_METRES = 0.3
 
 
 def has_return(xyz: np.ndarray) -> np.ndarray:
@@ -20,7 +21,7 @@ def has_return(xyz: np.ndarray) -> np.ndarray:
     return (xyz[0] != 0) | (xyz[1] != 0) | (xyz[2] != 0)
 
 
-def _hidden(rows: np.ndarray, columns: np.ndarray, distances: np.ndarray) -> np.ndarray:
+def _occluded(rows: np.ndarray, columns: np.ndarray, distances: np.ndarray) -> np.ndarray:
     """Points that have clearly nearer ones on all four sides.
 
     A plain depth buffer would let the road hide itself, as its nearer part is always just below; and a surface's
@@ -36,8 +37,8 @@ def _hidden(rows: np.ndarray, columns: np.ndarray, distances: np.ndarray) -> np.
     height, width = nearest.shape
     # Four windows that tile the neighbourhood like a pinwheel, each named by its top left corner.
     sides = ((wide, 0, reach), (tall, reach, reach + 1), (wide, reach + 1, 0), (tall, 0, 0))
-    screen = np.maximum.reduce([side[top : top + height, left : left + width] for side, top, left in sides])
-    return distances > screen.ravel()[cells] * HIDDEN_BEYOND_SHARE + HIDDEN_BEYOND_METRES
+    occluder = np.maximum.reduce([side[top : top + height, left : left + width] for side, top, left in sides])
+    return distances > occluder.ravel()[cells] * OCCLUDED_BEYOND_RATIO + OCCLUDED_BEYOND_METRES
 
 
 def label_points(
@@ -59,7 +60,7 @@ def label_points(
     if occlusion_degrees and visible.any():
         rows = ((near.v + margin) / cell).astype(np.intp)
         columns = ((near.u + margin) / cell).astype(np.intp)
-        visible &= ~_hidden(rows, columns, near.distances.astype(np.float32))
+        visible &= ~_occluded(rows, columns, near.distances.astype(np.float32))
     seen = near.only(visible)
     labels = np.full(xyz.shape[1], UNLABELLED, np.uint8)
     labels[seen.indices] = mask[seen.v.astype(np.intp), seen.u.astype(np.intp)]

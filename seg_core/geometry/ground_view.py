@@ -1,6 +1,6 @@
-"""Which pixel shows each place on flat ground, worked out once for a camera and its pose.
+"""Lookup tables from points on flat ground to a camera's pixels (inverse perspective mapping), for one pose.
 
-Places are measured from the camera's foot, the point on the ground below it, along the ground frame's axes.
+Points are measured from the camera's foot, the point on the ground below it, along the ground frame's axes.
 """
 
 from __future__ import annotations
@@ -17,11 +17,11 @@ from seg_core.support.errors import SegError
 LOWEST_CAMERA_METRES = 0.01
 NEAREST_METRES = 0.05
 MOST_CELLS_IN_RANGE = 1000
-# Each step along a beam is this much farther than the one before, so a range is as exact, in percent, near and far.
+# Each step along a beam is this much farther than the one before, so all ranges have the same relative precision.
 STEP_RATIO = 1.01
 WIDEST_BEAM = math.radians(0.25)
-# A first look at only some beams and steps finds the part of the ground that is worth a table.
-SURVEY_STRIDE = 4
+# A coarse pass over every fourth beam and step finds the part of the ground that is in view.
+COARSE_STRIDE = 4
 OUT_OF_VIEW = -1
 
 
@@ -33,14 +33,14 @@ def check_extent(max_range: float, resolution: float) -> None:
 
 
 def ids_at(mask: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """For one of a view's pixel tables."""
+    """The mask's ids at one of a view's pixel tables; 255 out of view."""
     return cv2.remap(mask, pixels, None, cv2.INTER_NEAREST, borderValue=UNLABELLED)  # type: ignore[call-overload]
 
 
 def _span(wanted: np.ndarray, stride: int = 1, margin: int = 0) -> slice:
-    """From the first true value to the last, in an array of which `wanted` stands for every `stride`th item."""
-    places = np.flatnonzero(wanted) * stride
-    return slice(max(places[0] - margin, 0), places[-1] + margin + 1)
+    """The slice from the first true value to the last. `wanted` samples every `stride`th item of what is sliced."""
+    indices = np.flatnonzero(wanted) * stride
+    return slice(max(indices[0] - margin, 0), indices[-1] + margin + 1)
 
 
 class GroundView:
@@ -60,8 +60,8 @@ class GroundView:
         self.height = float(pose[2, 3])
         if not self.height >= LOWEST_CAMERA_METRES:
             raise SegError(f"the camera is at or under the ground: its height is {self.height:.2f} m")
-        self._lay_beams(math.atan2(pose[1, 2], pose[0, 2]), max_range)
-        self._lay_cells()
+        self._make_beams(math.atan2(pose[1, 2], pose[0, 2]), max_range)
+        self._make_cells()
 
     def _pixels(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         xyz = np.zeros((3, x.size), np.float32)
@@ -78,18 +78,18 @@ class GroundView:
         middles = starts * math.sqrt(STEP_RATIO)
         return self._pixels(np.outer(np.cos(angles), middles), np.outer(np.sin(angles), middles))
 
-    def _lay_beams(self, heading: float, max_range: float) -> None:
+    def _make_beams(self, heading: float, max_range: float) -> None:
         # No cell may lie between two beams.
         beams_in_half_turn = math.ceil(math.pi / min(WIDEST_BEAM, self.resolution / max_range))
         self.angle_step = math.pi / beams_in_half_turn
         angles = heading + self.angle_step * np.arange(-beams_in_half_turn, beams_in_half_turn)
         starts = max_range / STEP_RATIO ** np.arange(int(math.log(max_range / NEAREST_METRES, STEP_RATIO)), 0, -1)
 
-        survey = self._fan(angles[::SURVEY_STRIDE], starts[::SURVEY_STRIDE])[..., 0] != OUT_OF_VIEW
-        if not survey.any():
+        coarse = self._fan(angles[::COARSE_STRIDE], starts[::COARSE_STRIDE])[..., 0] != OUT_OF_VIEW
+        if not coarse.any():
             raise SegError(f"no ground is in view within {max_range:g} m; check the camera's pitch and height")
-        angles = angles[_span(survey.any(1), SURVEY_STRIDE, 2 * SURVEY_STRIDE)]
-        starts = starts[_span(survey.any(0), SURVEY_STRIDE, 2 * SURVEY_STRIDE)]
+        angles = angles[_span(coarse.any(1), COARSE_STRIDE, 2 * COARSE_STRIDE)]
+        starts = starts[_span(coarse.any(0), COARSE_STRIDE, 2 * COARSE_STRIDE)]
 
         pixels = self._fan(angles, starts)
         in_view = pixels[..., 0] != OUT_OF_VIEW
@@ -101,12 +101,12 @@ class GroundView:
         self.ranges = np.append(starts[steps], starts[steps][-1] * STEP_RATIO).astype(np.float32)
         self._in_view = in_view[beams, steps]
 
-        # A camera that looks down loses sight of the ground early, and the scan must not vouch for more.
+        # A camera that looks down sees less far than max_range, and the scan must end where its view does.
         seeing = np.flatnonzero(self._in_view.any(1))
         straight_ahead = seeing[np.abs(self.angles[seeing] - heading).argmin()]
         self.scan_steps = _span(self._in_view[straight_ahead]).stop
 
-    def _lay_cells(self) -> None:
+    def _make_cells(self) -> None:
         nearest = self.ranges[self._in_view.argmax(1)]
         farthest = self.ranges[len(self.ranges) - 1 - self._in_view[:, ::-1].argmax(1)]
         ends = np.stack([nearest, farthest])[:, self._in_view.any(1)]
@@ -133,8 +133,8 @@ class GroundView:
         turned = (angles - self.angles[0] + self.angle_step / 2) % math.tau
         return (turned / self.angle_step).astype(np.intp)
 
-    def greatest_within(self, radians: float, values: np.ndarray) -> np.ndarray:
-        """For each beam, the greatest of the values of the beams that near to it."""
+    def max_over_nearby_beams(self, radians: float, values: np.ndarray) -> np.ndarray:
+        """For each beam, the maximum of the values of all beams within that angle."""
         width = 2 * math.ceil(radians / self.angle_step) + 1
         return cv2.dilate(values.astype(np.float32)[None], np.ones((1, width), np.uint8))[0]
 

@@ -24,7 +24,7 @@ def _angles(widest_degrees: int) -> np.ndarray:
 
 
 def _rising_samples(radii: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Those before the image radius turns back for good, and whether a glitch was left out on the way."""
+    """The indices of the samples up to where the distortion folds back, and whether a glitch was skipped."""
     wanted = np.ones(len(radii), bool)
     rises = np.diff(radii) > 0
     for fall in np.flatnonzero(~rises).tolist():
@@ -40,15 +40,15 @@ class Pinhole:
 
     def __init__(self, d: Sequence[float]) -> None:
         self._d = [*d, *[0.0] * 14][:14]
-        self._bridged: tuple[np.ndarray, np.ndarray] | None = None
+        self._factor_table: tuple[np.ndarray, np.ndarray] | None = None
         angles = _angles(WIDEST_PINHOLE_DEGREES)
         squares = np.tan(angles) ** 2
         with np.errstate(all="ignore"):
             factors = self._radial_factor(squares)
             rising, has_glitch = _rising_samples(np.tan(angles) * factors)
         self.widest_angle = float(angles[rising[-1]])
-        if has_glitch:
-            self._bridged = squares[rising], factors[rising]
+        if has_glitch:  # Interpolating across it bridges the pole.
+            self._factor_table = squares[rising], factors[rising]
 
     def distort(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         x, y = x / z, y / z
@@ -58,30 +58,32 @@ class Pinhole:
         s1, s2, s3, s4 = self._d[8:12]
         square = x * x + y * y
         factor = self._radial_factor(square) + 2 * (p1 * y + p2 * x)
-        x, y = x * factor + square * (p2 + s1 + s2 * square), y * factor + square * (p1 + s3 + s4 * square)
+        x = x * factor + square * (p2 + s1 + s2 * square)
+        y = y * factor + square * (p1 + s3 + s4 * square)
         return self._tilted(x, y) if any(self._d[12:]) else (x, y)
 
     def _radial_factor(self, square: np.ndarray) -> np.ndarray:
-        if self._bridged:
-            return np.interp(square, *self._bridged)
+        if self._factor_table:
+            return np.interp(square, *self._factor_table)
         k1, k2, _, _, k3, k4, k5, k6 = self._d[:8]
         return (1 + square * (k1 + square * (k2 + square * k3))) / (1 + square * (k4 + square * (k5 + square * k6)))
 
     def _tilted(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         tau_x, tau_y = self._d[12:]
-        turn = cv2.Rodrigues(np.array([0, -tau_y, 0.0]))[0] @ cv2.Rodrigues(np.array([-tau_x, 0, 0.0]))[0]
-        onto_sensor = np.array([[turn[2, 2], 0, -turn[0, 2]], [0, turn[2, 2], -turn[1, 2]], [0, 0, 1]])
-        x, y, scale = (a * x + b * y + c for a, b, c in (onto_sensor @ turn).tolist())
+        rotation = cv2.Rodrigues(np.array([0, -tau_y, 0.0]))[0] @ cv2.Rodrigues(np.array([-tau_x, 0, 0.0]))[0]
+        onto_sensor = np.array([[rotation[2, 2], 0, -rotation[0, 2]], [0, rotation[2, 2], -rotation[1, 2]], [0, 0, 1]])
+        x, y, scale = (a * x + b * y + c for a, b, c in (onto_sensor @ rotation).tolist())
         return x / scale, y / scale
 
 
 class Fisheye:
-    """It may see what lies beside and behind the lens."""
+    """The equidistant model, whose field of view may be over 180 degrees."""
 
     def __init__(self, d: Sequence[float]) -> None:
         self._d = [*d, *[0.0] * 4][:4]
         angles = _angles(WIDEST_FISHEYE_DEGREES)
-        self.widest_angle = float(angles[_rising_samples(self._radius(angles))[0][-1]])
+        rising, _ = _rising_samples(self._radius(angles))
+        self.widest_angle = float(angles[rising[-1]])
 
     def distort(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         off_axis = np.sqrt(x * x + y * y) + 1e-12

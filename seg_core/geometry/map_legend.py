@@ -1,4 +1,4 @@
-"""The classes in a map. It numbers them by name, as its cameras may number them differently, and models may change."""
+"""The map's classes. They get ids of their own, by name, since cameras and models may number them differently."""
 
 from __future__ import annotations
 
@@ -7,24 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seg_core.geometry.class_roles import FLAT, MOVING, OWN_VEHICLE, UPRIGHT, ids_if_there, ids_named
+from seg_core.geometry.class_roles import FLAT, MOVING, OWN_VEHICLE, UPRIGHT, ids_if_present, ids_named
 from seg_core.geometry.free_space import FREE, OCCUPIED, UNKNOWN
 from seg_core.model.label_sets import UNLABELLED
 from seg_core.model.published import PublishedClasses
 from seg_core.support.errors import SegError
 
-# What an id that has no name is shown as.
+# The map's id for a mask's id that has no name.
 NAMELESS = 0
 NAMELESS_COLOR = (128, 128, 128)
-# In a sighting, ground that is behind something upright.
+# In an observation, ground that is occluded by something upright.
 HIDDEN = 254
 
 
-class Lookup(NamedTuple):
-    """From a mask's ids to the map's. `flat` has HIDDEN for the classes that do not lie on the ground."""
+class IdLookup(NamedTuple):
+    """From a mask's ids to the map's. `flat_classes` gives HIDDEN for the upright ones."""
 
-    any: np.ndarray
-    flat: np.ndarray
+    all_classes: np.ndarray
+    flat_classes: np.ndarray
 
 
 def parse_costs(entries: Sequence[str]) -> dict[str, int]:
@@ -60,24 +60,26 @@ class Legend:
         self.is_flat = np.zeros(256, bool)
         self._ids = {"": NAMELESS}
 
-    def add(self, classes: PublishedClasses, free_classes: Sequence[str], class_costs: Sequence[str]) -> Lookup:
+    def add(self, classes: PublishedClasses, free_classes: Sequence[str], class_costs: Sequence[str]) -> IdLookup:
+        """Adds or updates one camera's classes."""
         costs = _costs_of(classes, free_classes, class_costs)
-        # A class that we do not know lies on the ground if the user would drive on it.
+        # A class that we do not know is taken to be flat if the user would drive on it.
         is_flat = costs < OCCUPIED
-        is_flat[ids_if_there(classes, UPRIGHT)] = False
-        is_flat[ids_if_there(classes, FLAT) + classes.ids_of(free_classes)] = True
-        is_moving = np.isin(np.arange(256), ids_if_there(classes, MOVING))
+        is_flat[ids_if_present(classes, UPRIGHT)] = False
+        is_flat[ids_if_present(classes, FLAT) + classes.ids_of(free_classes)] = True
+        is_moving = np.isin(np.arange(256), ids_if_present(classes, MOVING))
 
-        theirs = list(classes.ids)
-        ours = [self._ids.setdefault(name, len(self._ids)) for name in classes.tree.names]
-        if max(ours, default=0) >= HIDDEN:
+        mask_ids = list(classes.ids)
+        map_ids = [self._ids.setdefault(name, len(self._ids)) for name in classes.tree.names]
+        if max(map_ids, default=0) >= HIDDEN:
             raise SegError(f"a map holds at most {HIDDEN - 1} classes")
-        self.costs[ours] = costs[theirs]
-        self.colors[ours] = classes.palette[theirs]
-        self.is_moving[ours] = is_moving[theirs]
-        self.is_flat[ours] = is_flat[theirs]
+        self.costs[map_ids] = costs[mask_ids]
+        self.colors[map_ids] = classes.palette[mask_ids]
+        self.is_moving[map_ids] = is_moving[mask_ids]
+        self.is_flat[map_ids] = is_flat[mask_ids]
 
         lookup = np.full(256, NAMELESS, np.uint8)
-        lookup[theirs] = ours
-        lookup[[UNLABELLED, *ids_if_there(classes, OWN_VEHICLE)]] = UNLABELLED
-        return Lookup(lookup, np.where(self.is_flat[lookup] | (lookup == UNLABELLED), lookup, np.uint8(HIDDEN)))
+        lookup[mask_ids] = map_ids
+        lookup[[UNLABELLED, *ids_if_present(classes, OWN_VEHICLE)]] = UNLABELLED
+        is_upright = ~self.is_flat[lookup] & (lookup != UNLABELLED)
+        return IdLookup(lookup, np.where(is_upright, np.uint8(HIDDEN), lookup))

@@ -1,4 +1,4 @@
-"""People, cyclists, vehicles and obstacles in a labelled cloud."""
+"""Clustering a labelled cloud into people, cyclists, vehicles and obstacles."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from seg_core.geometry.boxes import Box, fit_box
-from seg_core.geometry.class_roles import OBSTACLES, PEOPLE, VEHICLES, ids_if_there
+from seg_core.geometry.class_roles import ids_if_present
 from seg_core.geometry.cloud_labels import has_return
+from seg_core.geometry.object_kinds import KINDS, ObjectKind
 from seg_core.model.label_sets import UNLABELLED
 from seg_core.model.published import PublishedClasses
 
@@ -23,7 +24,7 @@ FEWEST_POINTS = 4
 SURROUNDINGS_METRES = 0.7
 # Branches and roofs above an object say nothing about it.
 HEADROOM_METRES = 0.5
-# The share of own points that a cluster needs if it lies behind another, or has an unusual length.
+# The share of points with its label that a cluster needs if it lies behind another, or has an unusual length.
 LEAST_SHARE_IN_DOUBT = 0.8
 BEHIND_WITHIN_RADIANS = 0.05
 FRAGMENT_MARGIN_METRES = 0.3
@@ -32,59 +33,8 @@ HALF_SCORE_POINTS = 5
 CHILD_SHARE = 0.75
 
 
-class Kind(NamedTuple):
-    """Classes whose points cluster together, and what is plausible for them. Lengths are metres."""
-
-    classes: tuple[str, ...]
-    gap: float
-    """The widest between the points of one object."""
-    clearance: float
-    """Lower points are ground."""
-    heights: tuple[float, float]
-    usual_lengths: tuple[float, float]
-    least_size: tuple[float, float]
-    reach: int
-    """How far it is followed through unlabelled points, such as those outside the image."""
-    least_share: float
-    """Of the points in and around it, that have its label. Thin things lose many to their background."""
-
-
-KINDS = (
-    Kind(
-        VEHICLES,
-        gap=0.7,
-        clearance=0.25,
-        heights=(0.7, 4.8),
-        usual_lengths=(1, 30),
-        least_size=(3.8, 1.6),
-        reach=3,
-        least_share=0.5,
-    ),
-    Kind(
-        PEOPLE,
-        gap=0.5,
-        clearance=0.25,
-        heights=(0.6, 2.5),
-        usual_lengths=(0, 2.2),
-        least_size=(0.4, 0.4),
-        reach=1,
-        least_share=0.1,
-    ),
-    Kind(
-        OBSTACLES,
-        gap=0.5,
-        clearance=0.12,
-        heights=(0.12, 4.8),
-        usual_lengths=(0, 30),
-        least_size=(0.2, 0.2),
-        reach=0,
-        least_share=0.5,
-    ),
-)
-
-
 class Detection(NamedTuple):
-    kind: Kind
+    kind: ObjectKind
     box: Box
     score: float
     votes: np.ndarray
@@ -92,7 +42,7 @@ class Detection(NamedTuple):
 
 
 def class_of(votes: np.ndarray, classes: PublishedClasses) -> str:
-    """The family with most votes; and within it a child, such as truck, only if that has nearly all of them."""
+    """The top-level class with most votes, or a child of it, such as truck, that has a clear majority of those."""
     tree = classes.tree
     totals = dict.fromkeys(tree.names, 0.0)
     for name, index in zip(tree.names, classes.ids, strict=True):
@@ -124,7 +74,7 @@ class _Scene:
         self.ground = cv2.erode(lowest, np.ones((3, 3), np.uint8)).take(self._cells)
 
     def around(self, chosen: np.ndarray, metres: float) -> np.ndarray:
-        """Which points are about that near to a chosen one."""
+        """Which points are within about that many metres of a chosen one."""
         taken = np.zeros((self._side, self._side), np.uint8)
         taken.ravel()[self._cells[chosen]] = 1
         width = 2 * round(metres / GROUND_CELL_METRES) + 1
@@ -132,46 +82,47 @@ class _Scene:
 
 
 def _clusters(xy: np.ndarray, own: np.ndarray, gap: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each, its points' indices, and one place for each cell that it covers. Those with most own points first."""
+    """Each cluster's point indices, and its footprint: one point for each cell. Those with most `own` points first."""
     columns, rows = np.floor(xy / CELL_METRES).astype(np.int64)
     _, firsts, cell_of_point = np.unique((rows << 32) + columns, return_index=True, return_inverse=True)
-    places = xy[:, firsts]
-    pairs = cKDTree(places.T).query_pairs(gap, output_type="ndarray")
+    footprint = xy[:, firsts]
+    pairs = cKDTree(footprint.T).query_pairs(gap, output_type="ndarray")
     links = coo_matrix((np.ones(len(pairs), bool), pairs.T), shape=(len(firsts),) * 2)
     _, cluster_of_cell = connected_components(links, directed=False)
     cluster_of_point = cluster_of_cell[cell_of_point]
     counts = np.bincount(cluster_of_point[own])
     for cluster in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= FEWEST_POINTS)]:
-        yield np.flatnonzero(cluster_of_point == cluster), places[:, cluster_of_cell == cluster]
+        yield np.flatnonzero(cluster_of_point == cluster), footprint[:, cluster_of_cell == cluster]
 
 
-def _count_around(others: np.ndarray, places: np.ndarray, top: float) -> int:
-    """`others` are (3, N) points in the order of their x."""
-    low, high = places.min(1) - SURROUNDINGS_METRES, places.max(1) + SURROUNDINGS_METRES
+def _count_around(others: np.ndarray, footprint: np.ndarray, top: float) -> int:
+    """How many of the (3, N) other points, sorted by x, lie around the footprint."""
+    low, high = footprint.min(1) - SURROUNDINGS_METRES, footprint.max(1) + SURROUNDINGS_METRES
     _, y, z = others[:, slice(*np.searchsorted(others[0], (low[0], high[0])))]
     return int(np.count_nonzero((y > low[1]) & (y < high[1]) & (z < top + HEADROOM_METRES)))
 
 
-def _is_behind(place: np.ndarray, others: np.ndarray) -> bool:
-    """Whether one of the (2, N) other places is clearly nearer, in nearly the same direction."""
-    distance = np.linalg.norm(place)
-    along, across = np.array([place, (-place[1], place[0])]) / distance @ others
+def _is_behind(point: np.ndarray, others: np.ndarray) -> bool:
+    """Whether one of the (2, N) other points is clearly nearer, in nearly the same direction."""
+    distance = np.linalg.norm(point)
+    along, across = np.array([point, (-point[1], point[0])]) / distance @ others
     return bool(((np.abs(across) < BEHIND_WITHIN_RADIANS * along) & (along < distance - SURROUNDINGS_METRES)).any())
 
 
-def _is_part_of(places: np.ndarray, larger: list[Detection]) -> bool:
-    return any(detection.box.covers(places, FRAGMENT_MARGIN_METRES).mean() > 0.5 for detection in larger)
+def _is_part_of(footprint: np.ndarray, larger: list[Detection]) -> bool:
+    return any(detection.box.covers(footprint, FRAGMENT_MARGIN_METRES).mean() > 0.5 for detection in larger)
 
 
 class _Candidate(NamedTuple):
-    places: np.ndarray
+    footprint: np.ndarray
     labels: np.ndarray
     bottom: float
     top: float
     own_share: float
 
 
-def _candidates(kind: Kind, scene: _Scene, own: np.ndarray) -> Iterator[_Candidate]:
+def _candidates(kind: ObjectKind, scene: _Scene, own: np.ndarray) -> Iterator[_Candidate]:
+    """The clusters of a plausible height. `own` marks the points that have one of the kind's labels."""
     raised = scene.xyz[2] - scene.ground > kind.clearance
     unlabelled = scene.labels == UNLABELLED
     members = np.flatnonzero(raised & (own | (unlabelled & scene.around(own & raised, kind.reach))))
@@ -179,36 +130,36 @@ def _candidates(kind: Kind, scene: _Scene, own: np.ndarray) -> Iterator[_Candida
         return
     others = scene.xyz[:, raised & ~own & ~unlabelled]
     others = others[:, others[0].argsort()]
-    for indices, places in _clusters(scene.xyz[:2, members], own[members], kind.gap):
+    for indices, footprint in _clusters(scene.xyz[:2, members], own[members], kind.gap):
         points = members[indices][own[members[indices]]]
         bottom, top = float(scene.ground[points].min()), float(scene.xyz[2, points].max())
         if kind.heights[0] <= top - bottom <= kind.heights[1]:
-            own_share = len(points) / (len(points) + _count_around(others, places, top))
-            yield _Candidate(places, scene.labels[points], bottom, top, own_share)
+            own_share = len(points) / (len(points) + _count_around(others, footprint, top))
+            yield _Candidate(footprint, scene.labels[points], bottom, top, own_share)
 
 
-def _is_doubtful(kind: Kind, candidate: _Candidate, candidates: list[_Candidate]) -> bool:
-    """A wall that borrows a person's label lies behind that person, or is longer than one."""
+def _is_doubtful(kind: ObjectKind, candidate: _Candidate, candidates: list[_Candidate]) -> bool:
+    """Labels bleed onto the background: a wall labelled as a person lies behind one, or is longer than one."""
     shortest, longest = kind.usual_lengths
-    if not shortest <= np.linalg.norm(np.ptp(candidate.places, axis=1)) <= longest:
+    if not shortest <= np.linalg.norm(np.ptp(candidate.footprint, axis=1)) <= longest:
         return True
-    return any(_is_behind(candidate.places.mean(1), other.places) for other in candidates if other is not candidate)
+    return any(
+        _is_behind(candidate.footprint.mean(1), other.footprint) for other in candidates if other is not candidate
+    )
 
 
-def _detect(kind: Kind, scene: _Scene, own: np.ndarray) -> list[Detection]:
+def _detect(kind: ObjectKind, scene: _Scene, own: np.ndarray) -> list[Detection]:
     candidates = list(_candidates(kind, scene, own))
     found: list[Detection] = []
     for candidate in candidates:
-        places, labels, bottom, top, own_share = candidate
-        if own_share < kind.least_share or (
-            own_share < LEAST_SHARE_IN_DOUBT and _is_doubtful(kind, candidate, candidates)
-        ):
+        footprint, labels, bottom, top, own_share = candidate
+        if own_share < kind.least_share or _is_part_of(footprint, found):
             continue
-        if _is_part_of(places, found):
+        if own_share < LEAST_SHARE_IN_DOUBT and _is_doubtful(kind, candidate, candidates):
             continue
         score = own_share * len(labels) / (len(labels) + HALF_SCORE_POINTS)
         votes = np.bincount(labels, minlength=256) / len(labels)
-        found.append(Detection(kind, fit_box(places, bottom, top, kind.least_size), score, votes))
+        found.append(Detection(kind, fit_box(footprint, bottom, top, kind.least_size), score, votes))
     return found
 
 
@@ -220,10 +171,10 @@ def find_objects(
     viewpoint: np.ndarray,
     max_range: float,
 ) -> list[Detection]:
-    """In (3, N) points. Boxes are measured from `viewpoint`, along the axes that `levelling` leads to."""
+    """`xyz` is (3, N). `levelling` rotates it so that z is up; boxes are in those axes, measured from `viewpoint`."""
     kind_of_id = np.zeros(256, np.uint8)
     for number, kind in enumerate(KINDS, 1):
-        kind_of_id[ids_if_there(classes, kind.classes)] = number
+        kind_of_id[ids_if_present(classes, kind.classes)] = number
     with np.errstate(all="ignore"):
         level = levelling.astype(np.float32) @ (xyz - viewpoint.astype(np.float32)[:, None])
     level[0, ~has_return(xyz)] = np.nan

@@ -1,4 +1,4 @@
-"""A place on the ground in the fixed frame, and whether a vehicle can have driven from one to the next."""
+"""2D poses in the fixed frame, and telling a jump in the odometry from driving."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Pose(NamedTuple):
         return np.array([[math.cos(self.yaw), -math.sin(self.yaw)], [math.sin(self.yaw), math.cos(self.yaw)]])
 
     def place(self, xy: np.ndarray) -> np.ndarray:
-        """(2, N) points around the pose, in the fixed frame."""
+        """Transforms (2, N) points from the pose's own frame into the fixed frame."""
         return self.rotation @ xy + self.xy
 
 
@@ -46,16 +46,18 @@ class JumpDetector:
         last, self._last = self._last, (pose, seconds)
         if last is None:
             return None
-        before, elapsed = last[0], abs(seconds - last[1])
+        before, seconds_before = last
+        elapsed = abs(seconds - seconds_before)
         step = np.array([pose.x - before.x, pose.y - before.y])
         turn = abs(math.remainder(pose.yaw - before.yaw, math.tau))
-        is_jump = self._surprise(step, elapsed) > JUMP_METRES or turn > JUMP_RADIANS + TOP_TURN_RATE * elapsed
+        is_too_far = self._distance_out_of_reach(step, elapsed) > JUMP_METRES
+        is_jump = is_too_far or turn > JUMP_RADIANS + TOP_TURN_RATE * elapsed
         self._last_step = None if is_jump or not elapsed else (step, elapsed)
         if not is_jump:
             return None
         return f"{np.linalg.norm(step):.1f} m and {math.degrees(turn):.0f} degrees in {elapsed:.2f} s"
 
-    def _surprise(self, step: np.ndarray, elapsed: float) -> float:
+    def _distance_out_of_reach(self, step: np.ndarray, elapsed: float) -> float:
         """How far the step ends from anywhere that the vehicle could have reached."""
         if self._last_step is None:
             return float(np.linalg.norm(step)) - TOP_SPEED * elapsed

@@ -13,7 +13,7 @@ OPTICAL_AXES = np.array([[0.0, -1, 0], [0, 0, -1], [1, 0, 0]])
 
 
 def turn_about(x: float, y: float, z: float) -> np.ndarray:
-    """About the given axis, by as many radians as it is long."""
+    """The rotation matrix of a rotation vector: about that axis, by as many radians as it is long."""
     return cv2.Rodrigues(np.array([x, y, z], float))[0]
 
 

@@ -1,4 +1,4 @@
-"""Pairing each cloud with the mask nearest in time.
+"""CloudMaskPairer each cloud with the mask nearest in time.
 
 message_filters takes the first match rather than the best, and says nothing of the messages that it throws away.
 """
@@ -13,11 +13,11 @@ from typing import Any
 
 from seg_ros.messages.stamps import jumped_back, seconds_of
 
-QUEUE = 15
-PATIENCE_SECONDS = 2.0
+QUEUE_LENGTH = 15
+LONGEST_WAIT_SECONDS = 2.0
 
 
-class Pairing:
+class CloudMaskPairer:
     """Every cloud comes out once, through `on_pair` or `on_unpaired`. `now` is seconds on a steady clock."""
 
     def __init__(self, max_skew: float, on_pair: Callable[[Any, Any], None], on_unpaired: Callable[[], None]) -> None:
@@ -25,7 +25,7 @@ class Pairing:
         self._on_pair = on_pair
         self._on_unpaired = on_unpaired
         self._clouds: deque[tuple[float, Any]] = deque()
-        self._masks: deque[Any] = deque(maxlen=QUEUE)
+        self._masks: deque[Any] = deque(maxlen=QUEUE_LENGTH)
         self._newest_cloud: Any = None
 
     def __len__(self) -> int:
@@ -33,21 +33,21 @@ class Pairing:
 
     def add_cloud(self, cloud: Any, now: float) -> None:
         if jumped_back(self._newest_cloud, cloud):
-            self._start_afresh()
+            self._reset()
         self._newest_cloud = cloud
         self._clouds.append((now, cloud))
-        self.settle(now)
+        self.release_ready(now)
 
     def add_mask(self, mask: Any, now: float) -> None:
         if self._masks and jumped_back(self._masks[-1], mask):
             self._masks.clear()
         self._masks.append(mask)
-        self.settle(now)
+        self.release_ready(now)
 
-    def settle(self, now: float) -> None:
+    def release_ready(self, now: float) -> None:
         while self._clouds:
             arrived, cloud = self._clouds[0]
-            can_wait = now - arrived < PATIENCE_SECONDS and len(self._clouds) <= QUEUE
+            can_wait = now - arrived < LONGEST_WAIT_SECONDS and len(self._clouds) <= QUEUE_LENGTH
             if can_wait and self._may_get_a_nearer_mask(cloud):
                 return
             self._release_oldest()
@@ -58,10 +58,10 @@ class Pairing:
             return None
         return seconds_of(self._newest_cloud) - seconds_of(self._masks[-1])
 
-    def _start_afresh(self) -> None:
+    def _reset(self) -> None:
         while self._clouds:
             self._release_oldest()
-        # Those of the new round may have come already.
+        # Masks from after the jump may have arrived already, and are kept.
         if self._masks and not jumped_back(self._newest_cloud, self._masks[-1]):
             self._masks.clear()
 

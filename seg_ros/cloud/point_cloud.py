@@ -44,9 +44,24 @@ def read_xyz(cloud: PointCloud2) -> np.ndarray:
     return np.array([points["x"], points["y"], points["z"]], np.float32)
 
 
+def _fields_with_labels(cloud: PointCloud2, start: int) -> list[PointField]:
+    """A field whose name we need gets `original_` in front, as often as it takes to be unique."""
+    names = {field.name for field in cloud.fields}
+    fields = []
+    for field in cloud.fields:
+        name = field.name
+        while field.name in ("rgb", "rgba", "label") and name in names:
+            name = f"original_{name}"
+        fields.append(PointField(name=name, offset=field.offset, datatype=field.datatype, count=field.count))
+    fields.append(PointField(name="rgb", offset=start, datatype=PointField.FLOAT32, count=1))
+    fields.append(PointField(name="label", offset=start + 4, datatype=PointField.UINT8, count=1))
+    return fields
+
+
 def with_labels(cloud: PointCloud2, labels: np.ndarray, palette: np.ndarray, dropped: list[int]) -> PointCloud2:
     """Every original byte, then `rgb` and `label`. In an organised cloud, dropped points become NaN."""
     start = cloud.point_step + -cloud.point_step % ADDED_BYTES
+    # For each id, the bytes that a point gains: a packed 0x00RRGGBB, the id, and padding.
     added = np.zeros((256, ADDED_BYTES), np.uint8)
     added[:, slice(1, 4) if cloud.is_bigendian else slice(2, None, -1)] = palette
     added[:, 4] = np.arange(256)
@@ -64,18 +79,6 @@ def with_labels(cloud: PointCloud2, labels: np.ndarray, palette: np.ndarray, dro
         else:
             _coordinates(cloud, records)[unwanted] = (np.nan,) * 3
             is_dense = False
-    taken = ("rgb", "rgba", "label")
-    fields = [
-        PointField(
-            name=f"original_{f.name}" if f.name in taken else f.name,
-            offset=f.offset,
-            datatype=f.datatype,
-            count=f.count,
-        )
-        for f in cloud.fields
-    ]
-    fields.append(PointField(name="rgb", offset=start, datatype=PointField.FLOAT32, count=1))
-    fields.append(PointField(name="label", offset=start + 4, datatype=PointField.UINT8, count=1))
     data = array.array("B")
     data.frombytes(records.ravel().data)
     step = records.shape[1]
@@ -83,7 +86,7 @@ def with_labels(cloud: PointCloud2, labels: np.ndarray, palette: np.ndarray, dro
         header=cloud.header,
         height=cloud.height,
         width=width,
-        fields=fields,
+        fields=_fields_with_labels(cloud, start),
         is_bigendian=cloud.is_bigendian,
         point_step=step,
         row_step=width * step,

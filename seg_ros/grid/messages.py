@@ -15,7 +15,7 @@ from seg_core.geometry.free_space import FreeSpace
 from seg_core.geometry.ground_view import GroundView
 
 
-class Foot(NamedTuple):
+class CameraFoot(NamedTuple):
     """The point on the ground below the camera, in the grid's frame."""
 
     frame: str
@@ -35,19 +35,19 @@ def grid_message(header: Header, cells: np.ndarray, resolution: float, corner: P
     return grid
 
 
-def view_message(view: GroundView, space: FreeSpace, foot: Foot, taken: Header) -> OccupancyGrid:
+def view_message(view: GroundView, space: FreeSpace, foot: CameraFoot, mask_header: Header) -> OccupancyGrid:
     corner = Point(x=foot.x + view.corner[0], y=foot.y + view.corner[1], z=foot.z)
-    return grid_message(Header(stamp=taken.stamp, frame_id=foot.frame), space.cells, view.resolution, corner)
+    return grid_message(Header(stamp=mask_header.stamp, frame_id=foot.frame), space.cells, view.resolution, corner)
 
 
-def scan_message(view: GroundView, space: FreeSpace, frame: str, taken: Header) -> LaserScan:
+def scan_message(view: GroundView, space: FreeSpace, frame: str, mask_header: Header) -> LaserScan:
     scan = LaserScan(
-        header=Header(stamp=taken.stamp, frame_id=frame),
+        header=Header(stamp=mask_header.stamp, frame_id=frame),
         angle_min=float(view.angles[0]),
         angle_max=float(view.angles[-1]),
         angle_increment=view.angle_step,
         range_min=space.range_min,
-        range_max=float(view.ranges[view.scan_steps]),
+        range_max=space.range_max,
     )
     scan.ranges = array.array("f", space.ranges.astype(np.float32).tobytes())
     return scan

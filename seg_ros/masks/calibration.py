@@ -10,7 +10,7 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from seg_core.geometry.camera_model import CameraModel
 from seg_core.media.sizes import Size
-from seg_ros.masks.backlog import NotYet
+from seg_ros.masks.retry_queue import NotReadyError
 from seg_ros.messages.stamps import seconds_of
 from seg_ros.middleware.subscription import FollowingSubscription
 
@@ -19,7 +19,7 @@ MOST_CALIBRATIONS = 60
 _camera_model = lru_cache(maxsize=32)(CameraModel)
 
 
-class Calibration:
+class CalibrationHistory:
     def __init__(self, node: Node, topic: str) -> None:
         self._infos: deque[tuple[float, CameraInfo]] = deque(maxlen=MOST_CALIBRATIONS)
         self._subscription = FollowingSubscription(node, CameraInfo, topic, self._on_info)
@@ -27,7 +27,7 @@ class Calibration:
     def camera_of(self, mask: Image, rectified: bool) -> tuple[CameraModel, str]:
         """From the CameraInfo nearest in time, with the name of its frame."""
         if not self._infos:
-            raise NotYet(f"no CameraInfo: {self._subscription.explain_silence()}")
+            raise NotReadyError(f"no CameraInfo: {self._subscription.explain_silence()}")
         taken = seconds_of(mask)
         _, info = min(reversed(self._infos), key=lambda stamped: abs(stamped[0] - taken))
         k, d, r, p = (tuple(map(float, values)) for values in (info.k, info.d, info.r, info.p))

@@ -23,9 +23,9 @@ from seg_ros.launching.recorded_cameras import recorded_topic_of
 from seg_ros.messages import cdr
 from seg_ros.process.camera_names import prefix_of
 from seg_ros.process.parameters import Parameters
+from seg_ros.replay.auxiliary_topics import SENSOR_DEPTH, AuxiliaryTopics
+from seg_ros.replay.bundles import SourceItem
 from seg_ros.replay.calibration_file import read_camera_info
-from seg_ros.replay.companions import Event
-from seg_ros.replay.topics import SENSOR_DEPTH, CompanionTopics
 
 
 class ReplayCamera:
@@ -46,13 +46,13 @@ class ReplayCamera:
                 frame.read()
 
         self._info = read_camera_info(setting("camera_info_url"), name) if setting("camera_info_url") else None
-        self.companions = CompanionTopics(node, self.source.recording)
+        self.auxiliary_topics = AuxiliaryTopics(node, self.source.recording)
         if self._info:
             self._infos = node.create_publisher(CameraInfo, f"{prefix}camera_info", SENSOR_DEPTH)
         else:
-            self.companions.add_camera_info(f"{prefix}camera_info")
+            self.auxiliary_topics.add_camera_info(f"{prefix}camera_info")
         if is_first:
-            self.companions.add_clouds_and_transforms(settings["points_topic"])
+            self.auxiliary_topics.add_clouds_and_transforms(settings["points_topic"])
         self.images = node.create_publisher(Image, f"{prefix}image", 5)
         self.answered = threading.Event()
         self.answers = node.create_subscription(
@@ -60,11 +60,11 @@ class ReplayCamera:
         )
         self.published = 0
 
-    def events(self, warn: Callable[[str], None]) -> Iterator[Event]:
+    def events(self, warn: Callable[[str], None]) -> Iterator[SourceItem]:
         recording = self.source.recording
         try:
-            for item in recording.events(self.companions.publishers) if recording else self.source.frames():
-                yield Event(self.name, item)
+            for item in recording.events(self.auxiliary_topics.publishers) if recording else self.source.frames():
+                yield SourceItem(self.name, item)
         except DamageError as error:  # It stays in the source's findings.
             warn(str(error))
 
@@ -79,5 +79,5 @@ class ReplayCamera:
         self.images.publish(cdr.write_image(cdr.Header(stamp_ns, frame_id.encode()), rgb))
 
     def wait_until_delivered(self) -> None:
-        for publisher in (self.images, *self.companions.publishers.values()):
+        for publisher in (self.images, *self.auxiliary_topics.publishers.values()):
             publisher.wait_for_all_acked(Duration(seconds=1))

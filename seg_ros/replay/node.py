@@ -19,8 +19,9 @@ from seg_ros.launching.arguments import CAMERA_SETTINGS
 from seg_ros.process.camera_names import camera_names
 from seg_ros.process.main import Process
 from seg_ros.process.parameters import Parameters, Setting
+from seg_ros.replay.bundles import Bundle, Bundler
 from seg_ros.replay.camera import ReplayCamera
-from seg_ros.replay.companions import Beat, Beats, NewStamps
+from seg_ros.replay.restamping import Restamper
 
 SETTINGS = {
     "source": Setting("", "An image, a folder of images, a video or a bag."),
@@ -53,7 +54,8 @@ class _Schedule:
         self._counts[camera] += 1
         if self._fixed_fps:
             return (self._counts[camera] - 1) / self._fixed_fps
-        late_ns = self._first_times_ns.setdefault(camera, frame.time_ns) - min(self._first_times_ns.values())
+        first_ns = self._first_times_ns.setdefault(camera, frame.time_ns)
+        late_ns = first_ns - min(self._first_times_ns.values())
         return late_ns / 1e9 + self._clocks[camera].seconds_at(frame)
 
 
@@ -73,7 +75,7 @@ class ReplayNode(Node):
             )
         if len({not camera.source.recording for camera in self._cameras.values()}) > 1:
             raise SegError("some cameras' sources are bags and some are not, so they have no time in common")
-        self._stamps: NewStamps | None = None
+        self._restamper: Restamper | None = None
         process.start_thread(self._play)
 
     def _play(self) -> None:
@@ -99,36 +101,37 @@ class ReplayNode(Node):
         return sum(camera.published for camera in self._cameras.values())
 
     def _damage(self) -> str:
-        return "; ".join(dict.fromkeys(filter(None, (each.source.findings.damage for each in self._cameras.values()))))
+        damages = dict.fromkeys(camera.source.findings.damage for camera in self._cameras.values())
+        return "; ".join(filter(None, damages))
 
     def _play_once(self, start: float) -> float:
-        """Returns when the frame after the last one would be due."""
+        """Returns the time at which the frame after the last one would be due."""
         rate = self._settings["rate"]
         schedule = _Schedule(self._cameras, self._settings["fps"])
         fps = self._settings["fps"] or schedule.source_fps
         if not self._settings["keep_stamps"]:
-            self._stamps = NewStamps(speed=rate * fps / schedule.source_fps)
+            self._restamper = Restamper(speed=rate * fps / schedule.source_fps)
         published_before = self._published()
         offset = 0.0
         problem = "it is empty"
-        for beat in self._beats(schedule.source_fps):
+        for bundle in self._bundles(schedule.source_fps):
             rgb = None
-            if beat.frame:
-                offset = max(schedule.seconds_at(beat.camera, beat.frame) / rate, offset)
+            if bundle.frame:
+                offset = max(schedule.seconds_at(bundle.camera, bundle.frame) / rate, offset)
                 try:
-                    rgb = beat.frame.read()
+                    rgb = bundle.frame.read()
                 except (SegError, OSError) as error:
                     problem = describe(error)
                     self._log.warn("bad frame", f"skipped {problem}")
             if not self._sleep(start + offset - time.monotonic()):
                 return start
-            self._publish(beat, rgb)
+            self._publish(bundle, rgb)
             if rgb is None:
                 continue
-            camera = self._cameras[beat.camera]
+            camera = self._cameras[bundle.camera]
             camera.published += 1
             if camera.published == 1:
-                self._wait_until_labelled(camera, beat, rgb)
+                self._wait_until_labelled(camera, bundle, rgb)
             # After a hold-up, carry on from here rather than catch up in a burst.
             if camera.published == 1 or time.monotonic() - start - offset > MOST_LAG_SECONDS:
                 start = time.monotonic() - offset
@@ -136,14 +139,14 @@ class ReplayNode(Node):
             raise SegError(f"no frame of the source can be played: {self._damage() or problem}")
         return start + offset + 1 / fps / rate
 
-    def _beats(self, fps: float) -> Iterator[Beat]:
+    def _bundles(self, fps: float) -> Iterator[Bundle]:
         cameras = self._cameras.values()
         warn = partial(self._log.warn, "damage")
         events = heapq.merge(*(camera.events(warn) for camera in cameras), key=lambda event: event.item.time_ns)
-        sparse = [camera.name for camera in cameras if camera.companions.has_sparse_camera_info]
-        return Beats(round(1e9 / fps), sparse, warn).of(events)
+        sparse = [camera.name for camera in cameras if camera.auxiliary_topics.has_sparse_camera_info]
+        return Bundler(round(1e9 / fps), sparse, warn).bundle(events)
 
-    def _wait_until_labelled(self, camera: ReplayCamera, beat: Beat, rgb: np.ndarray) -> None:
+    def _wait_until_labelled(self, camera: ReplayCamera, bundle: Bundle, rgb: np.ndarray) -> None:
         """The node builds its engine for the first frame's size, and would drop the frames sent meanwhile."""
         resend_at = time.monotonic() + RESEND_SECONDS
         while self._settings["wait_for_node"] or self.count_publishers(camera.answers.topic_name):
@@ -151,18 +154,18 @@ class ReplayNode(Node):
                 return
             if time.monotonic() > resend_at:
                 self._log.warn("waiting", f"waiting for an answer on {camera.answers.topic_name}")
-                self._publish(beat, rgb)
+                self._publish(bundle, rgb)
                 resend_at += RESEND_SECONDS
 
-    def _publish(self, beat: Beat, rgb: np.ndarray | None) -> None:
+    def _publish(self, bundle: Bundle, rgb: np.ndarray | None) -> None:
         """The frame goes last, so that its calibration and pose are there when its mask comes."""
-        stamp_ns = beat.frame.stamp_ns if beat.frame else 0
-        if beat.frame and self._stamps:
-            stamp_ns = self._stamps.for_frame(beat.camera, stamp_ns, self.get_clock().now().nanoseconds)
-        for companion in beat.companions:
-            self._cameras[companion.camera].companions.publish(companion, self._stamps)
-        if beat.frame and rgb is not None:
-            self._cameras[beat.camera].publish(beat.frame, rgb, stamp_ns)
+        stamp_ns = bundle.frame.stamp_ns if bundle.frame else 0
+        if bundle.frame and self._restamper:
+            stamp_ns = self._restamper.stamp_for_frame(bundle.camera, stamp_ns, self.get_clock().now().nanoseconds)
+        for auxiliary in bundle.auxiliaries:
+            self._cameras[auxiliary.camera].auxiliary_topics.publish(auxiliary, self._restamper)
+        if bundle.frame and rgb is not None:
+            self._cameras[bundle.camera].publish(bundle.frame, rgb, stamp_ns)
 
     def _sleep(self, seconds: float) -> bool:
         """False when the process is ending."""

@@ -195,6 +195,8 @@ def test_bad_calibrations_are_named():
         CameraModel(SIZE, (0.0,) * 9)
     with pytest.raises(SegError, match="unknown distortion model 'mei'"):
         CameraModel(SIZE, K, (0.1,), distortion_model="mei")
+    with pytest.raises(SegError, match="R is not a rotation"):
+        CameraModel(SIZE, K, r=(1, 0, 0, 0, 1, 0, 0, 0, 0), p=(*K[:3], 0, *K[3:6], 0, 0, 0, 1, 0), rectified=True)
     with pytest.raises(SegError, match="mask is 320x480, but the calibration is for 640x480"):
         labels_of([(0, 0, 1)], mask=ONES[:, :320])
 

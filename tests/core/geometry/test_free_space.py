@@ -111,7 +111,7 @@ def test_ground_that_was_labelled_before_is_no_bonnet():
     view, clear = look(wall_ahead(100))
     for hidden_by, expected in ((255, np.nan), (7, np.inf)):
         mask = draw_ground(SMALL, optical_axes(5), 1.5, lambda x, y: np.where(x < 5, hidden_by, ROAD))  # noqa: B023
-        space = FreeSpace(view, mask, [ROAD], own_vehicle_ids=[7], nearest_ever=clear.nearest_ever)
+        space = FreeSpace(view, mask, [ROAD], own_vehicle_ids=[7], nearest_labelled=clear.nearest_labelled)
         np.testing.assert_equal(beam(view, space), expected)
         assert cell(view, space, 4, 0) == -1
 

@@ -197,7 +197,7 @@ def test_a_lost_cameras_free_ground_is_unknown_and_its_obstacles_stay():
     drive = Drive()
     drive.look(block(6), frames=2)
     drive.look(pose=Pose(0, 0, np.pi), camera="rear")
-    drive.map.lose_camera("front")
+    drive.map.drop_camera("front")
     x, _ = drive.centres()
     assert not (drive.map.costs()[x > 0] == 0).any() and drive.marks() > 6 and drive.cost(-5, 0) == 0
 

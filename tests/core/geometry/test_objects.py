@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import SHARED_DATA, needs_shared_data
-from seg_core.geometry.camera_frames import levelling_by_camera, with_optical_axes
+from seg_core.geometry.camera_frames import levelling_from_camera, with_optical_axes
 from seg_core.geometry.objects import class_of, find_objects
 from seg_core.geometry.poses import quaternion_of, rigid_transform, turn_about
 from seg_core.geometry.tracking import Tracker
@@ -77,8 +77,8 @@ def test_points_that_are_no_points(junk):
 def test_a_depth_cameras_cloud_is_levelled():
     xyz, labels = lidar_scene(person(10, 2))
     optical = with_optical_axes(np.eye(4))
-    assert (levelling_by_camera(optical) == np.eye(4)).all()
-    levelling = levelling_by_camera(np.eye(4))[:3, :3]
+    assert (levelling_from_camera(optical) == np.eye(4)).all()
+    levelling = levelling_from_camera(np.eye(4))[:3, :3]
     (found,) = find_objects(optical[:3, :3].astype(np.float32) @ xyz, labels, CLASSES, levelling, np.zeros(3), 50)
     assert found.box.centre[:2] == pytest.approx((10, 2), abs=0.3)
 

@@ -8,6 +8,7 @@ from graph import image_message, stamp_of, stamped, transform
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 
 from helpers import TINY_CLASSES, stripes
+from seg_ros.masks.classes_json import classes_of
 from seg_ros.masks.label_info import LATCHED
 from seg_ros.masks.notices import MaskNotices
 from streets import CLASSES, ID, face, lidar_scene, vehicle
@@ -175,7 +176,7 @@ def test_objects_in_the_clouds_frame_with_ids_that_hold(ros):
         ros.collect(messages.Detection3DArray, "cloud/objects"),
         ros.collect(MarkerArray, "cloud/markers"),
     )
-    MaskNotices(ros.node, "/labels", CLASSES)
+    notices = MaskNotices(ros.node, "/labels", CLASSES)
     # The camera's frame is no optical one, and odom is turned against the LiDAR.
     turned = transform("odom", "lidar", ahead=500.0)
     turned.transform.rotation.z, turned.transform.rotation.w = 0.6, 0.8
@@ -203,9 +204,29 @@ def test_objects_in_the_clouds_frame_with_ids_that_hold(ros):
     assert np.tan(2 * np.arctan2(turn.z, turn.w)) == pytest.approx(np.tan(-0.3), abs=0.06)
     assert f"truck#{truck.id}" in [marker.text for marker in markers[-1].markers]
 
+    # Another model calls the truck's id something else, and the tracks' earlier votes must not count for that.
+    names = {ID["truck"]: "tree", ID["road"]: "road", ID["obstacle"]: "obstacle", 40: "car"}
+    change = next(rig.stamps)
+    notices.announce(classes_of(names, {}, {}), change, False)
+    rig.mask = image_message(np.dstack([np.array([40, ID["road"], ID["obstacle"]], np.uint8)[LABELS]] * 3), "mono8")
+    ros.spin(0.3)
+    after = ros.until(lambda: [each for each in objects if stamp_of(each) > change], rig.send)[0].detections[0]
+    assert (after.id, after.results[0].hypothesis.class_id) == (truck.id, "car")
+
     rig.mask = image_message(np.full_like(RGB, 255), "mono8")
     rig.complains("no point gets a label")
     assert objects[-1].detections, "a blind camera reports no empty street"
+
+
+def test_a_cloud_that_is_labelled_again_and_again_has_no_two_fields_of_one_name():
+    pytest.importorskip("sensor_msgs_py", reason=WHY)
+    from seg_ros.cloud.point_cloud import with_labels
+
+    cloud = cloud_message(0)
+    for _ in range(3):
+        cloud = with_labels(cloud, np.zeros(len(POINTS), np.uint8), CLASSES.palette, [])
+    names = [field.name for field in cloud.fields]
+    assert len(set(names)) == len(names) == 11 and names[-2:] == ["rgb", "label"]
 
 
 def test_without_tf2_it_says_so(ros):

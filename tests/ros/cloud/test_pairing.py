@@ -3,7 +3,7 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seg_ros.cloud.pairing import Pairing
+from seg_ros.cloud.pairing import CloudMaskPairer
 
 
 def message(ms):
@@ -14,12 +14,12 @@ def message(ms):
 def outcomes(events):
     """For each cloud in turn, its stamp and its mask's, or None."""
     out = []
-    pairing = Pairing(0.05, lambda cloud, mask: out.append((cloud.ms, mask.ms)), lambda: out.append(None))
+    pairing = CloudMaskPairer(0.05, lambda cloud, mask: out.append((cloud.ms, mask.ms)), lambda: out.append(None))
     for count, (kind, ms) in enumerate(events, 1):
         getattr(pairing, f"add_{kind}")(message(ms), 0)
         assert len(out) + len(pairing) == sum(kind == "cloud" for kind, _ in events[:count])
         assert len(pairing) <= 15
-    pairing.settle(10)
+    pairing.release_ready(10)
     assert not len(pairing)
     return out
 

@@ -13,8 +13,9 @@ from std_msgs.msg import String
 from grounds import draw_ground, optical_axes
 from seg_core.geometry.camera_model import CameraModel
 from seg_core.media.sizes import Size
+from seg_ros.masks.classes_json import classes_of
 from seg_ros.masks.label_info import LATCHED, publish_label_info
-from seg_ros.masks.notices import MaskNotices, classes_of
+from seg_ros.masks.notices import MaskNotices
 from streets import CLASSES, ID
 
 CAMERA = CameraModel(Size(480, 320), (400.0, 0, 239.5, 0, 400.0, 159.5, 0, 0, 1))

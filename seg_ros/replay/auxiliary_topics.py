@@ -5,21 +5,23 @@ from __future__ import annotations
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo, PointCloud2
 
 from seg_core.media.bags.definitions import TF, TF_STATIC
 from seg_core.media.bags.recording import Recording
 from seg_core.media.bags.records import Topic
 from seg_core.support.errors import SegError
-from seg_ros.replay.companions import Companion, NewStamps, transforms_in, transforms_message
+from seg_ros.masks.label_info import LATCHED
+from seg_ros.replay.auxiliary import AuxiliaryMessage, read_transforms, write_transforms
+from seg_ros.replay.restamping import Restamper
 
-# A frame's companions go out together, so the histories hold a second's worth.
+# A frame's auxiliary messages go out together, so the histories hold a second's worth.
 SENSOR_DEPTH = 30
-TF_QOS = {TF: QoSProfile(depth=1000), TF_STATIC: QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)}
+TF_QOS = {TF: QoSProfile(depth=1000), TF_STATIC: LATCHED}
 
 
-class CompanionTopics:
+class AuxiliaryTopics:
     def __init__(self, node: Node, recording: Recording | None) -> None:
         self._node = node
         self._recording = recording
@@ -40,15 +42,15 @@ class CompanionTopics:
         elif points_topic:
             raise SegError("points_topic is set, but the source is not a bag")
 
-    def publish(self, companion: Companion, stamps: NewStamps | None) -> None:
-        cdr = companion.cdr
-        if companion.topic.is_latched:
-            # Only one message is latched, so it holds what all the recorded publishers said.
-            self._static.update({each.child_frame_id: each for each in transforms_in(cdr)})
-            cdr = transforms_message(self._static.values())
-        elif stamps:
-            cdr = stamps.applied_to(companion)
-        self.publishers[companion.topic].publish(cdr)
+    def publish(self, auxiliary: AuxiliaryMessage, restamper: Restamper | None) -> None:
+        cdr = auxiliary.cdr
+        if auxiliary.topic.is_latched:
+            # Only one message is latched, so it must hold the transforms of all the recorded publishers.
+            self._static.update({each.child_frame_id: each for each in read_transforms(cdr)})
+            cdr = write_transforms(self._static.values())
+        elif restamper:
+            cdr = restamper.restamp(auxiliary)
+        self.publishers[auxiliary.topic].publish(cdr)
 
     def _add(self, topics: list[Topic], kind: Any, name: str, qos: Any) -> None:
         if topics:

@@ -1,4 +1,4 @@
-"""Work on messages that may have to wait a moment for TF, a calibration or the classes."""
+"""A queue for messages that may have to wait a moment for TF, a calibration or the classes."""
 
 from __future__ import annotations
 
@@ -15,18 +15,18 @@ from seg_ros.diagnostics.statistics import Snapshot, Statistics
 from seg_ros.middleware.subscription import steady_timer
 
 MOST_WAITING = 10
-PATIENCE_SECONDS = 0.3
+LONGEST_WAIT_SECONDS = 0.3
 RETRY_EVERY_SECONDS = 0.02
 
 Item = TypeVar("Item")
 
 
-class NotYet(SegError):
-    """Something is missing that often runs a little behind the sensors."""
+class NotReadyError(SegError):
+    """Something that often arrives a little after the sensor's message is missing, so it is worth trying again."""
 
 
-class Backlog(Generic[Item]):
-    """Each item that is added ends in one counter: labelled, dropped or rejected. None blocks the executor."""
+class RetryQueue(Generic[Item]):
+    """Works on items in order, and retries on a timer so as not to block. Each is counted as labelled or rejected."""
 
     def __init__(self, node: Node, log: SparingLog, noun: str, work: Callable[[Item], None]) -> None:
         self.statistics = Statistics(time.monotonic())
@@ -34,39 +34,39 @@ class Backlog(Generic[Item]):
         self._work = work
         self._log = log
         self._waiting: deque[tuple[float, Item]] = deque()
-        self._retries = steady_timer(node, RETRY_EVERY_SECONDS, self._work_off)
+        self._retries = steady_timer(node, RETRY_EVERY_SECONDS, self._drain)
 
     def __len__(self) -> int:
         return len(self._waiting)
 
     def add(self, item: Item) -> None:
         self._waiting.append((time.monotonic(), item))
-        self._work_off()
+        self._drain()
 
     def problems(self, snapshot: Snapshot) -> list[Problem]:
         if not snapshot.recent_rejection:
             return []
         return [(WARN if snapshot.percentiles else ERROR, f"{self._noun}s are rejected: {snapshot.recent_rejection}")]
 
-    def _work_off(self) -> None:
-        while self._waiting and self._settle(*self._waiting[0]):
+    def _drain(self) -> None:
+        while self._waiting and self._try_item(*self._waiting[0]):
             self._waiting.popleft()
         if self._waiting:
             self._retries.reset()
         else:
             self._retries.cancel()
 
-    def _settle(self, arrived: float, item: Item) -> bool:
+    def _try_item(self, arrived: float, item: Item) -> bool:
         """False while the item should go on waiting."""
         has_room = len(self._waiting) < MOST_WAITING
         began = time.monotonic()
         try:
             self._work(item)
         except SegError as error:
-            if isinstance(error, NotYet) and has_room and began - arrived < PATIENCE_SECONDS:
+            if isinstance(error, NotReadyError) and has_room and began - arrived < LONGEST_WAIT_SECONDS:
                 return False
             self.statistics.rejected(began, str(error))
-            # The start of a cause names its kind; the rest may hold a stamp.
+            # Throttled by the start of the text, as the rest may hold a stamp.
             self._log.warn(str(error)[:16], f"rejected a {self._noun}: {error}")
         else:
             done = time.monotonic()

@@ -1,4 +1,4 @@
-"""Whether a camera's masks show anything new. Times are seconds on the steady clock."""
+"""Telling when a camera's picture has stopped changing. Times are seconds on the steady clock."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ FROZEN_AFTER_SECONDS = 0.5
 FROZEN = "the camera is frozen: its picture does not change; for a simulator without noise, set frozen_check:=false"
 
 
-class Freshness:
-    """A mask is a repeat if its publisher says so, or if it is the one before, stamp and all."""
+class FreezeDetector:
+    """A mask is a repeat if its publisher says so, or if it has the same stamp and pixels as the last."""
 
     def __init__(self, node: Node, labels_topic: str) -> None:
         self._repeated: deque[Time] = deque(maxlen=REPEATS_DEPTH)

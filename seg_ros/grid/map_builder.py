@@ -1,11 +1,11 @@
-"""grid_node's map: its poses from TF, its time, and its topics."""
+"""grid_node's map: looking up each mask's pose, ageing the map, and publishing it."""
 
 from __future__ import annotations
 
 import math
 import time
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -16,14 +16,15 @@ from std_msgs.msg import Header
 
 from seg_core.geometry.ground_map import GroundMap, Memory
 from seg_core.geometry.ground_view import GroundView
-from seg_core.geometry.map_legend import Legend, Lookup
+from seg_core.geometry.map_legend import IdLookup, Legend
 from seg_core.geometry.odometry import JumpDetector, Pose
 from seg_core.model.published import PublishedClasses
 from seg_ros.diagnostics.health import ERROR, LOG_EVERY_SECONDS, WARN, Problem
-from seg_ros.grid.messages import Foot, grid_message
-from seg_ros.masks.backlog import NotYet
+from seg_ros.grid.messages import CameraFoot, grid_message
 from seg_ros.masks.label_info import LATCHED
-from seg_ros.masks.node import Mask, MaskNode
+from seg_ros.masks.mask_input import Mask
+from seg_ros.masks.node import MaskNode
+from seg_ros.masks.retry_queue import NotReadyError
 from seg_ros.messages import cdr
 from seg_ros.messages.stamps import jumped_back, nanoseconds_of, seconds_of
 from seg_ros.middleware.subscription import steady_timer
@@ -41,7 +42,7 @@ IDLE_STEP_SECONDS = 0.5
 
 
 @dataclass
-class _Source:
+class _MapCamera:
     """A camera that feeds the map. `heard_at` is on the node's clock."""
 
     last_mask: Mask
@@ -50,15 +51,21 @@ class _Source:
     jumps: JumpDetector = field(default_factory=JumpDetector)
 
 
-class Mapping:
+class _CachedLookup(NamedTuple):
+    classes: PublishedClasses
+    costs: list[list[str]]
+    lookup: IdLookup
+
+
+class MapBuilder:
     def __init__(self, node: MaskNode, transforms: Transforms) -> None:
         self._node = node
         self._settings = node.settings
         self._transforms = transforms
         self._frame = node.settings["fixed_frame"].lstrip("/")
         self._legend = Legend()
-        self._lookups: dict[str, tuple[PublishedClasses, list[list[str]], Lookup]] = {}
-        self._sources: dict[str, _Source] = {}
+        self._lookups: dict[str, _CachedLookup] = {}
+        self._cameras: dict[str, _MapCamera] = {}
         self._map: GroundMap | None = None
         self._extent = (0.0, 0.0)
         self._newest: Mask | None = None
@@ -67,59 +74,62 @@ class Mapping:
         self._aged_without_masks = 0.0
         self._has_changed = False
         self._no_odometry_since = math.inf
-        self._jump = (-math.inf, "")
+        self._last_jump = (-math.inf, "")
         self._maps = node.create_publisher(OccupancyGrid, "~/map", LATCHED)
         self._pictures = node.create_publisher(Image, "~/map_image", 2)
         steady_timer(node, 1 / node.settings["map_rate"], self._tick)
 
-    def has_readers(self) -> bool:
+    def has_subscribers(self) -> bool:
         return bool(self._maps.get_subscription_count())
 
-    def lookup_for(self, camera: str, classes: PublishedClasses) -> Lookup:
+    def lookup_for(self, camera: str, classes: PublishedClasses) -> IdLookup:
         costs = [self._settings["free_classes"], self._settings["class_costs"]]
         known = self._lookups.get(camera)
-        if not (known and known[0] is classes and known[1] == costs):
-            known = self._lookups[camera] = classes, costs, self._legend.add(classes, *costs)
-        return known[2]
+        if not (known and known.classes is classes and known.costs == costs):
+            known = self._lookups[camera] = _CachedLookup(classes, costs, self._legend.add(classes, *costs))
+        return known.lookup
 
-    def add(self, camera: str, mask: Mask, view: GroundView, foot: Foot) -> None:
+    def add(self, camera: str, mask: Mask, view: GroundView, foot: CameraFoot) -> None:
         lookup = self.lookup_for(camera, mask.classes)
         pose = self._pose_of(foot, mask)
         ground_map = self._current_map()
-        self._follow(camera, mask, pose, ground_map)
+        self._reset_on_jump(camera, mask, pose, ground_map)
+        self._note_mask(camera, mask, pose)
+        self._age_until(mask, ground_map)
         ground_map.update(camera, view, mask.ids, lookup, pose, seconds_of(mask))
         self._has_changed = True
 
     def status(self, now: float) -> DiagnosticStatus:
         problems: list[Problem] = []
-        if not self._sources:
+        if not self._cameras:
             problems.append((ERROR, "no camera feeds the map; their statuses say why"))
-        jumped_at, jump = self._jump
+        jumped_at, jump = self._last_jump
         if now - jumped_at < LOG_EVERY_SECONDS:
             problems.append((WARN, jump))
-        values = {"topic": self._maps.topic_name, "cameras": len(self._sources)}
+        values = {"topic": self._maps.topic_name, "cameras": len(self._cameras)}
         return self._node.reporter.status("map", problems, values)
 
     def _now(self) -> float:
         return self._node.get_clock().now().nanoseconds / 1e9
 
-    def _pose_of(self, foot: Foot, mask: Mask) -> Pose:
+    def _pose_of(self, foot: CameraFoot, mask: Mask) -> Pose:
         below_the_camera = Header(stamp=mask.header.stamp, frame_id=foot.frame)
         try:
-            to_fixed = self._transforms.between(below_the_camera, Header(frame_id=self._frame))
-        except NotYet as error:
+            to_fixed = self._transforms.lookup(below_the_camera, Header(frame_id=self._frame))
+        except NotReadyError as error:
             self._no_odometry_since = min(self._no_odometry_since, self._now())
-            raise NotYet(f"the map has no odometry: {error}") from None
+            raise NotReadyError(f"the map has no odometry: {error}") from None
         # Odometry that comes back may have started anew, and after such a gap no jump can be told from driving.
-        if self._map and self._now() - self._no_odometry_since > LOST_AFTER_SECONDS and not self._sources:
-            self._start_afresh(self._map)
+        if self._map and self._now() - self._no_odometry_since > LOST_AFTER_SECONDS and not self._cameras:
+            self._reset(self._map)
         self._no_odometry_since = math.inf
         x, y, self._ground_z, _ = (to_fixed @ np.array([foot.x, foot.y, foot.z, 1])).tolist()
         return Pose(x, y, math.atan2(to_fixed[1, 0], to_fixed[0, 0]))
 
     def _current_map(self) -> GroundMap:
         still = self._settings["memory"]
-        memory = Memory(still, min(self._settings["moving_memory"] or MOVING_MEMORY_SHARE * still, still))
+        moving = self._settings["moving_memory"] or MOVING_MEMORY_SHARE * still
+        memory = Memory(still, min(moving, still))
         extent = (self._settings["max_range"], self._settings["resolution"])
         if self._map is None or extent != self._extent:
             self._map = GroundMap(*extent, self._legend, memory)
@@ -127,41 +137,52 @@ class Mapping:
         self._map.memory = memory
         return self._map
 
-    def _follow(self, camera: str, mask: Mask, pose: Pose, ground_map: GroundMap) -> None:
-        """Moves the map's time on to this mask's, or starts afresh where time or odometry has jumped."""
-        source = self._sources.get(camera)
-        if jumped_back(source.last_mask, mask) if source else not self._sources and jumped_back(self._newest, mask):
-            self._start_afresh(ground_map)
-        elif source and (jump := source.jumps.jump_to(pose, seconds_of(mask))):
-            self._jump = (time.monotonic(), f"'{self._frame}' jumped by {jump}, so the map starts afresh")
-            self._node.reporter.warn("jump", self._jump[1])
-            self._start_afresh(ground_map)
-        if camera not in self._sources:
-            self._sources[camera] = _Source(mask, self._now())
-            self._sources[camera].jumps.jump_to(pose, seconds_of(mask))
-        else:
-            source = self._sources[camera]
-            source.period = min(self._now() - source.heard_at, LONGEST_PERIOD_SECONDS)
-            source.last_mask, source.heard_at = mask, self._now()
+    def _reset_on_jump(self, camera: str, mask: Mask, pose: Pose, ground_map: GroundMap) -> None:
+        """Clears the map if the stamps have jumped back, or the odometry has jumped."""
+        known = self._cameras.get(camera)
+        earlier = known.last_mask if known else None
+        # A new camera's stamps are compared with the map's only if no other camera feeds it, as that may run ahead.
+        if not self._cameras:
+            earlier = self._newest
+        if jumped_back(earlier, mask):
+            self._reset(ground_map)
+        elif known and (jump := known.jumps.jump_to(pose, seconds_of(mask))):
+            warning = f"'{self._frame}' jumped by {jump}, so the map starts afresh"
+            self._last_jump = (time.monotonic(), warning)
+            self._node.reporter.warn("jump", warning)
+            self._reset(ground_map)
 
+    def _note_mask(self, camera: str, mask: Mask, pose: Pose) -> None:
+        if camera not in self._cameras:
+            self._cameras[camera] = _MapCamera(mask, self._now())
+            self._cameras[camera].jumps.jump_to(pose, seconds_of(mask))
+        else:
+            known = self._cameras[camera]
+            known.period = min(self._now() - known.heard_at, LONGEST_PERIOD_SECONDS)
+            known.last_mask, known.heard_at = mask, self._now()
+
+    def _age_until(self, mask: Mask, ground_map: GroundMap) -> None:
+        """By the masks' stamps, less what the timer has aged the map while none came."""
         elapsed = seconds_of(mask) - seconds_of(self._newest or mask)
         if elapsed > 0 or not self._newest:
             ground_map.grow_older(max(elapsed - self._aged_without_masks, 0))
-            self._newest, self._aged_at, self._aged_without_masks = mask, self._now(), 0.0
+            self._newest = mask
+            self._aged_at = self._now()
+            self._aged_without_masks = 0.0
 
-    def _start_afresh(self, ground_map: GroundMap) -> None:
+    def _reset(self, ground_map: GroundMap) -> None:
         ground_map.clear()
-        self._sources.clear()
+        self._cameras.clear()
         self._newest = None
 
     def _tick(self) -> None:
         if not (self._map and self._newest):
             return
         now = self._now()
-        for camera, source in list(self._sources.items()):
-            if now - source.heard_at > max(LOST_AFTER_SECONDS, LOST_AFTER_PERIODS * source.period):
-                self._map.lose_camera(camera)
-                del self._sources[camera]
+        for camera, known in list(self._cameras.items()):
+            if now - known.heard_at > max(LOST_AFTER_SECONDS, LOST_AFTER_PERIODS * known.period):
+                self._map.drop_camera(camera)
+                del self._cameras[camera]
                 self._has_changed = True
         if now - self._aged_at > IDLE_STEP_SECONDS:
             self._map.grow_older(now - self._aged_at)
@@ -173,7 +194,7 @@ class Mapping:
             self._publish(self._map, self._newest)
 
     def _publish(self, ground_map: GroundMap, newest: Mask) -> None:
-        """Even to nobody, or whoever subscribes next would be handed an old one."""
+        """The map is latched, so it is published even without subscribers; else the next would get an old one."""
         x, y = ground_map.origin
         header = Header(stamp=newest.header.stamp, frame_id=self._frame)
         self._maps.publish(grid_message(header, ground_map.costs(), self._extent[1], Point(x=x, y=y, z=self._ground_z)))

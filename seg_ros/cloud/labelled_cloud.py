@@ -10,12 +10,12 @@ from std_msgs.msg import Header
 from seg_core.model.published import PublishedClasses
 
 
-class Scan(NamedTuple):
+class LabelledCloud(NamedTuple):
     header: Header
     xyz: np.ndarray
     labels: np.ndarray
     classes: PublishedClasses
     viewpoint: np.ndarray
-    """The camera's place in the cloud's frame, which need not be the sensor's own."""
+    """The camera's position in the cloud's frame, which need not be the sensor's own."""
     to_level: np.ndarray
-    """From the cloud's frame to one whose z is up, in which the objects are followed."""
+    """From the cloud's frame to one whose z is up, in which the objects are tracked."""
