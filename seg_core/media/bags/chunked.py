@@ -1,7 +1,7 @@
 """Bag files that are a sequence of records, most of them inside chunks: MCAP and ROS 1.
 
-The libraries' readers stop at the first fault, and return nothing of a truncated chunk. So we use them only for the
-index and for single records, and step from record to record ourselves.
+The libraries' readers stop at the first fault, and return nothing of a truncated chunk. So we use them only to
+parse single records and MCAP's index, and step from record to record ourselves.
 """
 
 from __future__ import annotations

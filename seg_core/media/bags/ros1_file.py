@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import struct
 from collections import Counter
 from collections.abc import Iterator
 from io import BytesIO
+from itertools import pairwise
 from pathlib import Path
 
-from rosbags.rosbag1.reader import Header, Reader, RecordType
+from rosbags.rosbag1.reader import Header, RecordType
 
 from seg_core.media.bags.chunked import ChannelMessage, ChunkedFile, FileRecord, Span, read_body
 from seg_core.media.bags.decompression import MAX_RECORD_BYTES, decompress
-from seg_core.media.bags.random_access import ByteReader
+from seg_core.media.bags.random_access import ByteReader, open_reader
 from seg_core.media.bags.records import Topic
 from seg_core.media.source import Findings
 
@@ -25,6 +27,16 @@ def _length_at(file_bytes: ByteReader, offset: int) -> int:
     return int.from_bytes(packed, "little")
 
 
+def _span_of(chunk_info: FileRecord) -> Span:
+    """The chunk's length is not stated, but a record that starts within a span is read whole."""
+    header = chunk_info.header
+    counts = Counter(dict(struct.iter_unpack("<II", chunk_info.body)))
+    if len(counts) != header.get_uint32("count"):
+        raise ValueError("a chunk's message counts are damaged")
+    start = header.get_uint64("chunk_pos")
+    return Span(start, start + 1, header.get_time("start_time"), counts, header.get_time("end_time"))
+
+
 class Ros1File(ChunkedFile):
     MAGIC = b"#ROSBAG V2.0\n"
 
@@ -33,22 +45,27 @@ class Ros1File(ChunkedFile):
         super().__init__(path, findings)
 
     def _read_index(self) -> list[Span]:
-        with Reader(self.path) as reader:
-            for connection in reader.connections:
-                self._topics[connection.id] = Topic.with_ros2_names(connection.topic, connection.msgtype, "ros1")
-            spans = []
-            counts: Counter[int] = Counter()
-            for info in reader.chunk_infos:
-                chunk = reader.chunks[info.pos]
-                end = chunk.datapos + chunk.datasize
-                span = Span(info.pos, end, info.start_time, Counter(info.connection_counts), info.end_time)
-                spans.append(span)
-                counts.update(span.counts)
-            return (
-                spans
-                if counts == Counter({connection.id: connection.msgcount for connection in reader.connections})
-                else []
-            )
+        """Reads only the end of the file. rosbags' Reader visits every chunk, and gives up at a damaged one."""
+        spans = []
+        with open_reader(self.path) as file_bytes:
+            bag_header = self._read_record(file_bytes, len(self.MAGIC)).header
+            offset = index_start = bag_header.get_uint64("index_pos")
+            if not index_start:
+                return []
+            for _ in range(bag_header.get_uint32("conn_count") + bag_header.get_uint32("chunk_count")):
+                record = self._read_record(file_bytes, offset)
+                if not record.is_whole:
+                    return []
+                if record.header.get_uint8("op") == RecordType.CONNECTION:
+                    self._note_connection(record)
+                else:
+                    spans.append(_span_of(record))
+                offset = record.end
+        starts = [span.start for span in spans] + [index_start]
+        is_in_order = all(start < following for start, following in pairwise(starts))
+        counts = [item for span in spans for item in span.counts.items()]
+        has_valid_counts = all(channel in self._topics and count for channel, count in counts)
+        return spans if is_in_order and has_valid_counts and len(spans) == bag_header.get_uint32("chunk_count") else []
 
     def _read_record(self, file_bytes: ByteReader, offset: int) -> FileRecord:
         header_bytes = 4 + _length_at(file_bytes, offset)
@@ -80,6 +97,9 @@ class Ros1File(ChunkedFile):
         elif opcode == RecordType.MSGDATA:
             yield ChannelMessage(header.get_uint32("conn"), header.get_time("time"), record.body)
         elif opcode == RecordType.CONNECTION:
-            fields = Header.read(BytesIO(len(record.body).to_bytes(4, "little") + record.body))
-            topic = Topic.with_ros2_names(header.get_string("topic"), fields.get_string("type"), "ros1")
-            self._topics.setdefault(header.get_uint32("conn"), topic)
+            self._note_connection(record)
+
+    def _note_connection(self, record: FileRecord) -> None:
+        fields = Header.read(BytesIO(len(record.body).to_bytes(4, "little") + record.body))
+        topic = Topic.with_ros2_names(record.header.get_string("topic"), fields.get_string("type"), "ros1")
+        self._topics.setdefault(record.header.get_uint32("conn"), topic)

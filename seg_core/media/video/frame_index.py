@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
+from statistics import median_low
 from typing import Any, NamedTuple
 
 import av
@@ -82,8 +83,9 @@ def _numbers_with_gaps(times_ns: np.ndarray) -> np.ndarray:
     steps = np.diff(times_ns)
     counts = np.ones(len(times_ns), np.int64)
     if len(steps):
-        for index in np.flatnonzero(steps > 1.5 * np.median(steps)):
-            usual = np.median(steps[max(index - NEIGHBOURS, 0) : index + NEIGHBOURS + 1])
+        # The low median, since in a clip of a few frames half of the steps may be gaps.
+        for index in np.flatnonzero(steps > 1.5 * median_low(steps.tolist())):
+            usual = median_low(steps[max(index - NEIGHBOURS, 0) : index + NEIGHBOURS + 1])
             counts[index + 1] = max(round(steps[index] / max(usual, 1)), 1)
     return np.cumsum(counts) - 1
 

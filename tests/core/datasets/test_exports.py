@@ -2,6 +2,7 @@
 
 import base64
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -96,19 +97,32 @@ def test_any_run_lengths(tmp_path_factory, seed, share, compressed):
     assert np.array_equal(open_dataset(root, "all")[0][1], mask)
 
 
+def decoded_runs(text):
+    """COCO's compressed RLE, a character at a time. None if it is malformed."""
+    if not re.fullmatch("([P-o]*[0-O])+", text):
+        return None
+    runs = []
+    for word in re.findall("[P-o]*[0-O]", text):
+        value = sum((ord(character) - 48) % 32 << 5 * place for place, character in enumerate(word))
+        if word[-1] >= "@":
+            value -= 1 << 5 * len(word)
+        runs.append(value + runs[-2] if len(runs) > 2 else value)
+    return runs
+
+
 @settings(max_examples=60)
 @given(st.integers(0, 60), st.integers(0, 3), st.text("0123:@OPo~é", max_size=3))
-def test_harmed_run_lengths_are_refused_or_cover_the_image(tmp_path_factory, place, cut, inserted):
+def test_harmed_run_lengths_are_refused_unless_they_still_cover_the_image(tmp_path_factory, place, cut, inserted):
     root = tmp_path_factory.mktemp("runs")
     encoded = run_lengths(np.hypot(*np.ogrid[-32:32, -48:48]) < 12, True)
     encoded["counts"] = encoded["counts"][:place] + inserted + encoded["counts"][place + cut :]
     coco(root, [encoded])
-    try:
-        labels = open_dataset(root, "all")[0][1]
-    except SegError as error:
-        assert "run lengths" in str(error)
+    runs = decoded_runs(encoded["counts"])
+    if runs and min(runs) >= 0 and sum(runs) == 64 * 96:
+        assert np.array_equal(open_dataset(root, "all")[0][1], coco_mask.decode(encoded))
     else:
-        assert np.array_equal(labels, coco_mask.decode(encoded))
+        with pytest.raises(SegError, match="run lengths"):
+            open_dataset(root, "all")
 
 
 def test_a_rotated_box_may_swing_out_of_the_image(tmp_path):

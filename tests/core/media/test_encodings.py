@@ -1,11 +1,13 @@
-import contextlib
+import io
+import re
 import struct
 
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
+from PIL import Image
 
 from cameras import BAYER, ENCODINGS, GREY, PLAIN, camera_message
 from cv_bridge_judge import judge
@@ -34,19 +36,48 @@ def test_every_encoding_keeps_the_picture_in_place(encoding):
     assert np.abs(decode_raw(**camera_message(rgb, encoding, 3)).astype(int) - rgb).mean() < 3
 
 
-@given(
-    st.sampled_from([*ENCODINGS, "16UC1", "", "x"]), st.integers(0, 7), st.integers(0, 7), st.integers(0, 40), st.data()
-)
-def test_any_message_is_decoded_or_refused(encoding, width, height, step, data):
-    length = data.draw(st.sampled_from([0, step * height, step * (height + (height + 1) // 2), step * height + 1]))
-    with contextlib.suppress(SegError):
-        assert decode_raw(encoding, width, height, step, False, bytes(length)).shape == (height, width, 3)
+@given(st.sampled_from(ENCODINGS), sides, sides, st.integers(0, 3), st.sampled_from([-7, -1, 1, 2]))
+def test_a_buffer_of_the_wrong_length_is_refused(encoding, width, height, padding, surplus):
+    fields = camera_message(RGB[:height, :width], encoding, padding)
+    length = len(fields["data"]) + surplus
+    with pytest.raises(SegError, match=f"the buffer has {length} bytes"):
+        decode_raw(**{**fields, "data": bytes(length)})
 
 
-@given(st.sampled_from([JPEG, PNG]), st.integers(0, 900), st.binary(min_size=1, max_size=8))
-def test_any_damage_to_a_compressed_frame_is_decoded_or_refused(packed, place, junk):
-    with contextlib.suppress(SegError):
-        assert decode_compressed("jpeg", packed[:place] + junk + packed[place + len(junk) :]).shape[2] == 3
+@given(st.sampled_from(ENCODINGS), st.integers(1, 2), st.integers(1, 7), st.booleans())
+def test_a_sliver_of_an_image_is_decoded_unless_it_is_bayer(encoding, short, long, is_upright):
+    width, height = (short, long) if is_upright else (long, short)
+    fields = camera_message(np.full((height, width, 3), 128, np.uint8), encoding)
+    if encoding in BAYER:
+        with pytest.raises(SegError, match="at least 3x3"):
+            decode_raw(**fields)
+    else:
+        decoded = decode_raw(**fields, depth=BitDepth(16))
+        assert decoded.shape == (height, width, 3) and np.abs(decoded.astype(int) - 128).max() <= 2
+
+
+def with_junk(data, place, junk):
+    return data[:place] + junk + data[place + len(junk) :]
+
+
+@given(st.integers(0, len(PNG) - 21), st.binary(min_size=1, max_size=8))
+def test_any_damage_to_a_png_is_refused(place, junk):
+    """Up to its last chunk, which holds nothing."""
+    assume(with_junk(PNG, place, junk) != PNG)
+    with pytest.raises(SegError, match="corrupt or truncated"):
+        decode_compressed("png", with_junk(PNG, place, junk))
+
+
+@given(st.integers(0, 900), st.binary(min_size=1, max_size=8))
+def test_a_damaged_jpeg_is_refused_or_has_the_size_that_its_header_states(place, junk):
+    """A JPEG has no checksum, so damage may still decode."""
+    damaged = with_junk(JPEG, place, junk)
+    try:
+        rgb = decode_compressed("jpeg", damaged)
+    except SegError as error:
+        assert re.search("corrupt or truncated|over the limit of 8192", str(error))
+    else:
+        assert rgb.dtype == np.uint8 and rgb.shape == (*Image.open(io.BytesIO(damaged)).size[::-1], 3)
 
 
 def test_decoding_matches_cv_bridge():
