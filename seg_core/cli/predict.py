@@ -18,7 +18,7 @@ from seg_core.support.stopping import StopRequest
 if TYPE_CHECKING:
     from seg_core.prediction.jobs import DriveJob, DriveOutcome
     from seg_core.prediction.records import CameraRecord
-    from seg_core.prediction.run import Run
+    from seg_core.prediction.run import JobRunner, PredictionRun
 
 OUTPUTS = ("labels", "overlay", "groups")
 EXAMPLES = """\b
@@ -32,24 +32,43 @@ Examples:
 def _parse_outputs(_: click.Context, __: click.Parameter, text: str) -> frozenset[str]:
     names = frozenset(name.strip() for name in text.split(","))
     if names != {"none"} and not names.issubset(OUTPUTS):
-        raise click.BadParameter(f"give some of {','.join(OUTPUTS)} with commas between, or none")
+        raise click.BadParameter(f"give a comma-separated choice of {','.join(OUTPUTS)}, or none")
     return names - {"none"}
+
+
+def _normalised_topic(topic: str) -> str:
+    """A number is a video's track."""
+    return topic if topic.isdigit() else "/" + topic.strip("/")
 
 
 @click.command("predict", epilog=EXAMPLES)
 @click.argument("sources", nargs=-1, required=True, type=options.PATH, metavar="SOURCE...")
 @click.option("--out", required=True, type=options.PATH, help="The folder for the results.")
-@click.option("--topic", "topics", multiple=True, help="A bag's image topic or a video's track number; once for each.")
+@click.option(
+    "--topic",
+    "topics",
+    multiple=True,
+    help="A bag's image topic, or a video's track number. Repeat it for several cameras.",
+)
 @click.option("--recursive", is_flag=True, help="Also take the images in sub-folders.")
 @click.option("--every", default=1, type=click.IntRange(1), metavar="N", help="Label one frame in N.")
-@click.option("--start", metavar="PLACE", help="Where to begin: a frame number, or a time such as 12.5s or 1:30.")
-@click.option("--end", metavar="PLACE", help="The first frame or time that is left out.")
-@click.option("--bit-depth", type=click.IntRange(8, 16), help="Of 16-bit frames.  [default: found from them]")
-@click.option("--outputs", default=",".join(OUTPUTS), callback=_parse_outputs, help="The pictures to write, or none.")
+@click.option("--start", metavar="FRAME|TIME", help="Where to begin: a frame number, or a time like 12.5s or 1:30.")
+@click.option("--end", metavar="FRAME|TIME", help="Where to stop; this frame or time is left out.")
+@click.option(
+    "--bit-depth", type=click.IntRange(8, 16), help="The bits that a 16-bit camera uses.  [default: detected]"
+)
+@click.option(
+    "--outputs",
+    default=",".join(OUTPUTS),
+    callback=_parse_outputs,
+    help="Which images to write, or none. frames.csv is always written.",
+)
 @click.option("--bag", is_flag=True, help="Also write OUT/bag: a ROS 2 bag with the source's stamps and calibration.")
 @click.option("--opacity", default=0.5, type=options.SHARE, help="How strongly the overlay shows the class colours.")
-@click.option("--threshold", default=0.0, type=options.SHARE, help="Less confident pixels get class 255.")
-@click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, whose workers then label the drives.")
+@click.option(
+    "--threshold", default=0.0, type=options.SHARE, help="Pixels with a lower confidence get class 255 (unlabelled)."
+)
+@click.option("--cluster", metavar="ADDRESS", help="The address of a Dask scheduler, whose workers label the drives.")
 @stream_options
 @options.overwrite
 @options.engine_options
@@ -70,22 +89,22 @@ def command(
     overwrite: bool,
     **engine: Any,
 ) -> None:
-    """Label every frame of images, videos, bags and folders of them. Run it again to resume."""
+    """Label every frame of images, videos, bags and folders of them. PredictionRun it again to resume."""
     from seg_core.media.bit_depth import AUTOMATIC
     from seg_core.media.source import name_a_few
-    from seg_core.prediction.drives import DriveSearch
-    from seg_core.prediction.outputs import ALL_RESULTS
-    from seg_core.prediction.run import Run
-    from seg_core.prediction.selection import Selection, parse_place
+    from seg_core.prediction.drive_search import DriveSearch
+    from seg_core.prediction.result_files import ALL_RESULTS
+    from seg_core.prediction.run import PredictionRun
+    from seg_core.prediction.selection import Selection, parse_position
     from seg_core.prediction.settings import PredictionSettings
 
     selection = Selection(every)
     if start:
-        selection = selection._replace(start=parse_place(start))
+        selection = selection._replace(start=parse_position(start))
     if end:
-        selection = selection._replace(end=parse_place(end))
+        selection = selection._replace(end=parse_position(end))
     camera = take(engine)
-    topics = tuple(dict.fromkeys(topic if topic.isdigit() else "/" + topic.strip("/") for topic in topics if topic))
+    topics = tuple(dict.fromkeys(_normalised_topic(topic) for topic in topics if topic))
     settings = PredictionSettings(
         engine, camera, topics, selection, outputs, bag, opacity, threshold, bit_depth or AUTOMATIC
     )
@@ -98,24 +117,25 @@ def command(
     drives = search.drives(paths)
     if not drives:
         raise SegError(f"none of {name_a_few(list(map(str, paths)))} is an image, a video or a bag, or holds one")
-    run = Run(drives, out, settings, overwrite)
+    run = PredictionRun(drives, out, settings, overwrite)
     if search.passed_over and [drive.path for drive in drives] != paths:
         options.say(f"passed over {len(search.passed_over)}: {name_a_few(list(map(str, search.passed_over)))}")
 
     stop = StopRequest()
+    run_jobs: JobRunner = partial(_label_locally, stop)
     with ExitStack() as stack:
         if cluster:
             from seg_core.prediction.cluster import Cluster
 
-            label = stack.enter_context(closing(Cluster(cluster, out, options.say))).label
+            run_jobs = stack.enter_context(closing(Cluster(cluster, out, options.say))).label
         outcomes = []
-        for outcome in run.outcomes(label if cluster else partial(_label_here, stop)):
-            _tell(outcome, run.has_folders)
+        for outcome in run.outcomes(run_jobs):
+            _print_outcome(outcome, run.has_folders)
             outcomes.append(outcome)
-    _conclude(run, outcomes, out, stop)
+    _print_summary(run, outcomes, out, stop)
 
 
-def _label_here(stop: StopRequest, jobs: Sequence[DriveJob]) -> Iterator[DriveOutcome]:
+def _label_locally(stop: StopRequest, jobs: Sequence[DriveJob]) -> Iterator[DriveOutcome]:
     """Raises at once for settings that no drive could be labelled with."""
     settings = jobs[0].settings
     segmenter = options.open_segmenter(settings.engine)
@@ -126,28 +146,28 @@ def _label_here(stop: StopRequest, jobs: Sequence[DriveJob]) -> Iterator[DriveOu
 def _remarks(record: CameraRecord) -> Iterator[str]:
     yield from record.remarks
     blind: Counter[str] = Counter()
-    for stretch in record.blind:
-        blind[stretch.cause] += stretch.frames
+    for span in record.blind:
+        blind[span.cause] += span.frames
     if blind:
         causes = "; ".join(f"{count}: {cause}" for cause, count in blind.most_common())
         yield f"{blind.total()} frame(s) were blind, and are left as class 255 ({causes})"
 
 
-def _tell(outcome: DriveOutcome, is_one_of_several: bool) -> None:
+def _print_outcome(outcome: DriveOutcome, is_one_of_several: bool) -> None:
     remarks = [remark for record in outcome.records for remark in _remarks(record)]
     if not is_one_of_several:
         for remark in remarks:
             options.say(remark)
         return
     for record in outcome.records:
-        earlier = ", labelled earlier" if record in outcome.kept else ""
+        earlier = ", labelled earlier" if record in outcome.reused else ""
         click.echo(f"{outcome.drive}: {record.frames} frame(s) of {record.camera}{earlier}")
-    absent = list(outcome.absent.values()) if outcome.records else []
+    absent = list(outcome.absent_topics.values()) if outcome.records else []
     for remark in (*remarks, *absent, *outcome.problems):
         options.say(f"{outcome.drive}: {remark}")
 
 
-def _conclude(run: Run, outcomes: Sequence[DriveOutcome], out: Path, stop: StopRequest) -> None:
+def _print_summary(run: PredictionRun, outcomes: Sequence[DriveOutcome], out: Path, stop: StopRequest) -> None:
     from seg_core.media.source import name_a_few
 
     records = [record for outcome in outcomes for record in outcome.records]

@@ -25,12 +25,20 @@ Examples:
 
 @click.command("report", epilog=EXAMPLES)
 @click.argument("source", type=options.PATH, metavar="DIR|BAG")
-@click.option("--find", "finds", multiple=True, metavar="CLASS+CLASS", help="What to search for; once for each search.")
-@click.option("--min-share", default=0.001, type=options.SHARE, help="The least share of a frame's pixels that counts.")
-@click.option("--min-seconds", default=0.5, type=SECONDS, help="For how long an event's classes must be in view.")
+@click.option(
+    "--find",
+    "finds",
+    multiple=True,
+    metavar="CLASS+CLASS",
+    help="The classes to search for. Repeat it for several searches.",
+)
+@click.option("--min-share", default=0.001, type=options.SHARE, help="The share of a frame that they must cover.")
+@click.option("--min-seconds", default=0.5, type=SECONDS, help="How long they must be in view to make an event.")
 @click.option("--max-gap", default=1.0, type=SECONDS, help="Seconds out of view after which a new event begins.")
-@click.option("--out", type=options.PATH, help="A .html file or a folder.  [default: in DIR; for a bag, here]")
-@options.overwrite
+@click.option(
+    "--out", type=options.PATH, help="A .html file or a folder.  [default: DIR, or the current folder for a bag]"
+)
+@click.option("--overwrite", is_flag=True, help="Replace the page even if it was edited, or is not a report.")
 def command(
     source: Path,
     finds: tuple[str, ...],
@@ -40,8 +48,8 @@ def command(
     out: Path | None,
     overwrite: bool,
 ) -> None:
-    """Write one HTML page on the results of seg predict, or on the node's latency in a recording."""
-    from seg_core.prediction.outputs import holds_results
+    """Write an HTML report on the results of seg predict, or on the node's latency in a bag."""
+    from seg_core.prediction.result_files import holds_results
     from seg_core.prediction.table import TABLE
     from seg_core.reporting.events import Thresholds
 
@@ -96,12 +104,12 @@ def _report_drives(folder: Path, finds: Sequence[str], thresholds: Thresholds, p
 def _report_latency(path: Path, page: Path, overwrite: bool) -> None:
     from seg_core.media.bags.bag import find_bag
     from seg_core.reporting.latency_page import latency_page
-    from seg_core.reporting.timings import read_recording
+    from seg_core.reporting.timings import read_timings
 
     bag = find_bag(path)
     if not bag:
-        raise SegError(f"{path} is neither a bag nor a folder of results; seg predict makes one of footage")
-    html = latency_page(bag, read_recording(bag))
+        raise SegError(f"{path} is neither a bag nor a folder of results; run seg predict on footage to get one")
+    html = latency_page(bag, read_timings(bag))
     with _report_folder(page, [], [], overwrite).replacing() as draft:
         (draft / page.name).write_text(html, "utf-8")
     for remark in bag.findings.remarks:

@@ -34,7 +34,7 @@ class Cluster:
     def __init__(self, address: str, out: Path, say: Callable[[str], None]) -> None:
         self._out = out
         self._say = say
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # We say in one line what it would in a page.
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # We report its errors ourselves, in one line.
         try:
             self._client = Client(address, timeout=CONNECT_WITHIN_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -105,7 +105,7 @@ def _segmenter_for(settings: PredictionSettings) -> Segmenter:
 
 @lru_cache(maxsize=1)
 def _segmenter(model_checksum: str, gpu: int, **engine: Any) -> Segmenter:
-    """The checksum only tells a model from an earlier one in the same folder."""
+    """The checksum is only part of the cache's key, as the model in a folder may change."""
     tune_for_streaming()
     cv2.setNumThreads(1)  # It is already loaded, so it no longer reads the environment.
     return Segmenter(**engine, gpu=worker_gpu(gpu))

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from seg_core.media.bags.recording import AbsentTopicError
 from seg_core.model.published import PublishedClasses
+from seg_core.prediction.camera_prediction import CameraPrediction, check_unique_names
 from seg_core.prediction.drives import Drive
-from seg_core.prediction.outputs import result_folder
-from seg_core.prediction.predict import Prediction, check_names
 from seg_core.prediction.records import CameraRecord, RecordedClass
+from seg_core.prediction.result_files import result_folder
 from seg_core.prediction.settings import PredictionSettings
 from seg_core.prediction.table import TABLE, printable
 from seg_core.runtime.segmenter import Segmenter
@@ -30,18 +30,19 @@ class CameraTarget(NamedTuple):
 
 @dataclass
 class DriveOutcome:
-    """`absent` says why for each topic that the drive lacks. `kept` are those records that an earlier run made."""
+    """`absent_topics` has a message for each topic that the drive lacks. `reused` are the records of an earlier run."""
 
     drive: str
     records: list[CameraRecord] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
-    absent: dict[str | None, str] = field(default_factory=dict)
-    kept: list[CameraRecord] = field(default_factory=list)
+    absent_topics: dict[str | None, str] = field(default_factory=dict)
+    reused: list[CameraRecord] = field(default_factory=list)
 
     @property
     def failure(self) -> str:
-        """Why a camera, or the whole drive, has no results. A bag need have only one of the topics."""
-        return "; ".join(dict.fromkeys(self.failures if self.records else [*self.failures, *self.absent.values()]))
+        """Why a camera, or the whole drive, has no results. An absent topic counts only if all are absent."""
+        absences = [] if self.records else self.absent_topics.values()
+        return "; ".join(dict.fromkeys([*self.failures, *absences]))
 
     @property
     def problems(self) -> list[str]:
@@ -65,31 +66,31 @@ class DriveJob:
     overwrite: bool
     resumes: bool
 
-    def refuse_loss(self) -> None:
+    def check_overwrite(self) -> None:
         """Raises SegError if results are in the way that may not be replaced."""
         for camera in self.cameras:
-            if not self._finished(camera):
-                self._results(camera)
+            if not self._finished_record(camera):
+                self._result_folder(camera)
 
     def earlier_outcome(self) -> DriveOutcome | None:
-        """For a drive that has nothing left to do."""
-        records = list(filter(None, map(self._finished, self.cameras)))
+        """None unless an earlier run has finished all of the drive's cameras."""
+        records = list(filter(None, map(self._finished_record, self.cameras)))
         is_done = len(records) == len(self.cameras)
-        return DriveOutcome(self.drive.name, records, kept=records) if is_done else None
+        return DriveOutcome(self.drive.name, records, reused=records) if is_done else None
 
     def run(self, segmenter: Segmenter, stop: StopRequest) -> DriveOutcome:
         outcome = DriveOutcome(self.drive.name)
         for camera in self.cameras:
             if stop.signal:
                 break
-            if finished := self._finished(camera):
+            if finished := self._finished_record(camera):
                 outcome.records.append(finished)
-                outcome.kept.append(finished)
+                outcome.reused.append(finished)
                 continue
             try:
                 outcome.records.append(self._label(camera, segmenter, stop))
             except AbsentTopicError as error:
-                outcome.absent[camera.topic] = printable(describe(error))
+                outcome.absent_topics[camera.topic] = printable(describe(error))
             except Exception as error:  # Whatever is wrong with one drive, the others go on.
                 outcome.failures.append(printable(describe(error)))
         return outcome
@@ -98,22 +99,22 @@ class DriveJob:
     def _source(self) -> str:
         return printable(os.path.abspath(self.drive.path))
 
-    def _comparable_record(self, camera: CameraTarget) -> CameraRecord | None:
+    def _record_with_same_settings(self, camera: CameraTarget) -> CameraRecord | None:
         record = CameraRecord.read(camera.folder)
         if record and record.settings == self.settings.fingerprint and camera.topic in (record.topic, record.camera):
             return record
         return None
 
-    def _finished(self, camera: CameraTarget) -> CameraRecord | None:
-        record = self._comparable_record(camera) if self.resumes else None
+    def _finished_record(self, camera: CameraTarget) -> CameraRecord | None:
+        record = self._record_with_same_settings(camera) if self.resumes else None
         if not (record and record.is_finished and record.fingerprint == self.drive.fingerprint()):
             return None
         table = camera.folder / TABLE
         return record if table.is_file() and table.stat().st_size == record.table_bytes else None
 
-    def _results(self, camera: CameraTarget) -> ResultFolder:
-        """What this very command left unfinished, or made from files that have changed since, is made again."""
-        record = self._comparable_record(camera)
+    def _result_folder(self, camera: CameraTarget) -> ResultFolder:
+        """Results of this same command need no --overwrite if they are unfinished, or their source has changed."""
+        record = self._record_with_same_settings(camera)
         is_outdated = bool(record and record.source == self._source and (self.resumes or not record.is_finished))
         names = self.settings.result_names(of_images=self.drive.kind == "images")
         return result_folder(camera.folder, names, self.overwrite or is_outdated)
@@ -121,7 +122,7 @@ class DriveJob:
     def _label(self, camera: CameraTarget, segmenter: Segmenter, stop: StopRequest) -> CameraRecord:
         settings = self.settings
         source = self.drive.open(camera.topic, settings.bit_depth)
-        check_names(source)
+        check_unique_names(source)
         stream = settings.open_stream(segmenter, is_sequence=source.fps is not None)
         record = CameraRecord(
             drive=self.drive.name,
@@ -135,9 +136,11 @@ class DriveJob:
             backend=str(segmenter.backend),
         )
         for other in self.cameras[: self.cameras.index(camera)]:
-            if (earlier := self._comparable_record(other)) and earlier.camera == record.camera:
+            if (earlier := self._record_with_same_settings(other)) and earlier.camera == record.camera:
                 raise SegError(f"the topics {other.topic} and {camera.topic} are the same camera; give one of them")
-        Prediction(stream, source, settings, self._results(camera), record, stop).run(f"Labelling {self.drive.name}")
+        CameraPrediction(stream, source, settings, self._result_folder(camera), record, stop).run(
+            f"Labelling {self.drive.name}"
+        )
         if record.backend != str(segmenter.backend):  # A GPU's engine is built on the first frame, and may have failed.
             record.backend = str(segmenter.backend)
             record.write(camera.folder)

@@ -1,4 +1,4 @@
-"""What `seg predict` notes beside its results, to resume from and to report on."""
+"""The JSON files that `seg predict` keeps beside its results, for resuming and for `seg report`."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ class Record(BaseModel):
         write_atomically(folder / self.FILE, self.model_dump_json().encode())
 
 
-class Stretch(BaseModel):
-    """Frames in a row with the same trouble, by the names of the first and the last."""
+class FrameSpan(BaseModel):
+    """Consecutive frames with the same problem. `first` and `last` are their names."""
 
     cause: str
     first: str
@@ -60,8 +60,8 @@ class CameraRecord(Record):
     period_seconds: float = 0
     frames: int = 0
     table_bytes: int = 0
-    blind: list[Stretch] = []
-    unfamiliar: list[Stretch] = []
+    blind: list[FrameSpan] = []
+    unfamiliar: list[FrameSpan] = []
     remarks: list[str] = []
     problem: str = ""
     is_finished: bool = False
@@ -82,7 +82,7 @@ def camera_folders(out: Path) -> list[Path]:
 
 
 def camera_records(out: Path) -> dict[Path, CameraRecord]:
-    """Those that belong to the latest run in `out`, or to earlier ones with its settings, by their folders."""
+    """By folder, the records of the latest run in `out`, and of earlier runs with the same settings."""
     run = RunRecord.read(out)
     if run is None:
         return {out: record} if (record := CameraRecord.read(out)) else {}

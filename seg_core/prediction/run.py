@@ -8,26 +8,27 @@ from itertools import chain
 from pathlib import Path
 
 from seg_core.media.images import natural_order
-from seg_core.prediction.drives import Drive, folder_name
+from seg_core.prediction.drive_names import folder_name
+from seg_core.prediction.drives import Drive
 from seg_core.prediction.jobs import ONLY_CAMERA, CameraTarget, DriveJob, DriveOutcome
-from seg_core.prediction.outputs import ALL_RESULTS, result_folder
 from seg_core.prediction.records import CameraRecord, RunRecord, camera_folders, camera_records
+from seg_core.prediction.result_files import ALL_RESULTS, result_folder
 from seg_core.prediction.settings import PredictionSettings
 from seg_core.prediction.table import TABLE, join_tables
 from seg_core.support.errors import SegError
 from seg_core.support.folder_lock import exclusive_use
 
-Labeller = Callable[[Sequence[DriveJob]], Iterator[DriveOutcome]]
+JobRunner = Callable[[Sequence[DriveJob]], Iterator[DriveOutcome]]
 
 
-class Run:
-    """One camera of one drive writes into `out` itself. With several, each has a folder there."""
+class PredictionRun:
+    """A single camera's results go into `out` itself. With several drives or cameras, each gets a folder there."""
 
     def __init__(self, drives: Sequence[Drive], out: Path, settings: PredictionSettings, overwrite: bool) -> None:
-        """Refuses at once what would lose earlier results."""
+        """Raises SegError at once if the run would replace results that it may not."""
         earlier = RunRecord.read(out)
         self.topics = settings.topics
-        # One more drive joins those that are there.
+        # A single drive also gets a folder if it is added to an earlier run of several.
         self.has_folders = len(drives) > 1 or len(self.topics) > 1 or earlier is not None
         self._out = out
         self._settings = settings
@@ -46,16 +47,16 @@ class Run:
         self.jobs = [DriveJob(drive, self._cameras(drive), settings, overwrite, resumes) for drive in drives]
         for job in self.jobs:
             self._refuse_replacing_the_source(job)
-            job.refuse_loss()
+            job.check_overwrite()
         if self.has_folders:
             self._results = result_folder(out, [TABLE], overwrite or bool(same_run))
 
-    def outcomes(self, label: Labeller) -> Iterator[DriveOutcome]:
-        """Each drive's, as it ends. `label` is called only if a drive is left to do."""
+    def outcomes(self, run_jobs: JobRunner) -> Iterator[DriveOutcome]:
+        """Each drive's outcome, as it ends. `run_jobs` is called only if a drive is left to do."""
         with ExitStack() as stack:
             earlier = [job.earlier_outcome() for job in self.jobs]
             to_do = [job for job, outcome in zip(self.jobs, earlier, strict=True) if not outcome]
-            labelled = label(to_do) if to_do else iter(())
+            labelled = run_jobs(to_do) if to_do else iter(())
             record = RunRecord(settings=self._settings.fingerprint, failures=self._failures)
             if self.has_folders:
                 stack.enter_context(self._recording(record))
@@ -92,7 +93,7 @@ class Run:
 
     @contextmanager
     def _recording(self, record: RunRecord) -> Iterator[None]:
-        """However the run ends, short of a kill, the table then has the rows of every finished camera."""
+        """Joins the finished cameras' tables at the end, also after an error or a signal."""
         with exclusive_use(self._out):
             record.write(self._out)
             try:

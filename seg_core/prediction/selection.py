@@ -18,24 +18,27 @@ if TYPE_CHECKING:
 SLACK_SECONDS = 1e-3
 
 
-class Place(NamedTuple):
-    """A frame's number, or a time since the first frame."""
+class Position(NamedTuple):
+    """A position in a source: a frame's number, or the seconds since its first frame."""
 
     value: float
     is_time: bool
+
+    def frame_number(self, fps: float) -> float:
+        return self.value * fps if self.is_time else self.value
 
     def is_reached(self, number: int, seconds: float) -> bool:
         return seconds + SLACK_SECONDS >= self.value if self.is_time else number >= self.value
 
 
-def parse_place(text: str) -> Place:
+def parse_position(text: str) -> Position:
     text = text.strip()
     if re.fullmatch(r"[0-9]{1,12}", text):
-        return Place(int(text), is_time=False)
+        return Position(int(text), is_time=False)
     if not re.fullmatch(r"([0-9]+:){0,2}[0-9]*\.?[0-9]+s?", text):
-        raise SegError(f"{text!r} is no place in a source; write a frame number, or a time such as 12.5s or 1:30")
+        raise SegError(f"{text!r} is neither a frame number nor a time such as 12.5s or 1:30")
     parts = reversed(text.removesuffix("s").split(":"))
-    return Place(sum(float(part) * 60**power for power, part in enumerate(parts)), is_time=True)
+    return Position(sum(float(part) * 60**power for power, part in enumerate(parts)), is_time=True)
 
 
 class ChosenFrame(NamedTuple):
@@ -46,30 +49,31 @@ class ChosenFrame(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """From `start` up to, but without, `end`."""
+    """Every `every`th frame from `start` on. `end` itself is left out."""
 
     every: int = 1
-    start: Place = Place(0, is_time=False)
-    end: Place = Place(math.inf, is_time=False)
+    start: Position = Position(0, is_time=False)
+    end: Position = Position(math.inf, is_time=False)
 
     def expected_count(self, source: Source) -> int:
         fps = CameraClock(source.fps).fps
-        first, last = (min(place.value * (fps if place.is_time else 1), source.length) for place in self[1:])
+        first = min(self.start.frame_number(fps), source.length)
+        last = min(self.end.frame_number(fps), source.length)
         return max(math.ceil((last - first) / self.every), 0)
 
     def events(self, source: Source, with_calibration: bool) -> Iterator[ChosenFrame | Message | None]:
-        """The chosen frames and, from a bag, camera_info and TF. None stands for a frame that is passed over."""
+        """The chosen frames and a bag's camera_info and TF. A skipped frame gives None, so the caller can stop."""
         recording = source.recording
         events = source.frames()
         if recording and with_calibration:
             events = recording.events([*recording.camera_info(), *recording.transforms()])
         clock = CameraClock(source.fps, follows_pauses=True)
         first_number = None
-        lead_in: list[Message] = []
+        before_start: list[Message] = []
         for event in events:
             if not isinstance(event, Frame):
                 if first_number is None:
-                    lead_in.append(event)
+                    before_start.append(event)
                 else:
                     yield event
                 continue
@@ -78,9 +82,9 @@ class Selection(NamedTuple):
                 return
             if first_number is None and self.start.is_reached(event.number, seconds):
                 first_number = event.number
-                yield from lead_in
+                yield from before_start
             if first_number is None:
-                lead_in = _still_in_force(lead_in, event.time_ns)
+                before_start = _still_in_force(before_start, event.time_ns)
             is_chosen = first_number is not None and (event.number - first_number) % self.every == 0
             yield ChosenFrame(event, seconds) if is_chosen else None
 

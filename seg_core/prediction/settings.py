@@ -1,4 +1,4 @@
-"""What is the same for all drives of a run."""
+"""The settings that all drives of a run share."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from seg_core.model.folder import INFO_FILE, REFERENCE_FILE, load_model
-from seg_core.prediction import outputs
+from seg_core.prediction.result_files import BAG, GROUPS, LABELS, OVERLAY, OVERLAYS, VIDEO
 from seg_core.prediction.selection import Selection
 from seg_core.prediction.table import TABLE
 from seg_core.prediction.thumbnails import THUMBNAILS
@@ -21,8 +21,10 @@ CAMERA_FILES = ("mask", "label_set")
 
 
 def _absolute(name: str | Path | None) -> str | Path | None:
-    """The name of a model or of a set of classes stays as it is."""
-    return str(path.resolve()) if name and (path := Path(name).expanduser()).exists() else name
+    """A name that is no path, such as `lite` or `cityscapes`, stays as it is."""
+    if name and (path := Path(name).expanduser()).exists():
+        return str(path.resolve())
+    return name
 
 
 def _checksum(*paths: Path) -> str:
@@ -54,16 +56,16 @@ class PredictionSettings:
 
     def result_names(self, of_images: bool) -> list[str]:
         is_written = {
-            outputs.LABELS: outputs.LABELS in self.outputs,
-            outputs.OVERLAYS if of_images else outputs.VIDEO: outputs.OVERLAY in self.outputs,
-            outputs.GROUPS: outputs.GROUPS in self.outputs and bool(self.camera["groups"]),
-            outputs.BAG: self.to_bag,
+            LABELS: LABELS in self.outputs,
+            OVERLAYS if of_images else VIDEO: OVERLAY in self.outputs,
+            GROUPS: GROUPS in self.outputs and bool(self.camera["groups"]),
+            BAG: self.to_bag,
         }
-        return [*filter(is_written.get, is_written), TABLE, THUMBNAILS]
+        return [name for name in is_written if is_written[name]] + [TABLE, THUMBNAILS]
 
     @cached_property
     def fingerprint(self) -> dict[str, Any]:
-        """All that decides the results, by the name of its option. A file counts by what it holds."""
+        """Every setting that affects the results, under its option's name. Files are given by their checksums."""
         model = load_model(self.engine["model"]).folder
         values = {
             **self.engine,

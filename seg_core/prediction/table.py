@@ -15,17 +15,17 @@ from seg_core.prediction.records import CameraRecord
 
 TABLE = "frames.csv"
 KEY_COLUMNS = ("drive", "camera", "frame", "stamp")
-# A spreadsheet takes a cell that starts with any of the others for a formula.
+# The guard character itself, and those with which a spreadsheet's formula can start.
 GUARDED_STARTS = ("'", "=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def printable(text: str | Path) -> str:
-    """A file's name may hold bytes that are no text."""
+    """Escapes the bytes of a file's name that are not valid UTF-8."""
     return str(text).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def to_cell(name: str) -> str:
-    """A user's name as a cell that stays text."""
+    """Guards a name, so that a spreadsheet does not run it as a formula."""
     return f"'{name}" if name.lstrip(" ").startswith(GUARDED_STARTS) else name
 
 
@@ -40,7 +40,7 @@ def stamp_text(stamp_ns: int) -> str:
 
 
 def count_pixels(labels: np.ndarray) -> np.ndarray:
-    """Of each of the 256 ids. Labels come in long runs, and counting those takes a tenth of the time."""
+    """The count of each of the 256 ids. Counting runs of equal labels takes a tenth of the time of counting pixels."""
     flat = labels.ravel()
     run_ends = np.append(np.flatnonzero(flat[1:] != flat[:-1]), flat.size - 1)
     return np.bincount(flat[run_ends], np.diff(run_ends, prepend=-1), minlength=256)
@@ -60,7 +60,7 @@ class TableWriter:
 
 
 def join_tables(tables: Sequence[Path], target: Path) -> None:
-    """They have the same columns."""
+    """Concatenates tables that have the same columns, under one header."""
     with target.open("w", encoding="utf-8", newline="") as joined:
         for index, table in enumerate(tables):
             with table.open(encoding="utf-8", newline="") as rows:

@@ -8,70 +8,76 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from seg_core.prediction.records import Stretch
+from seg_core.prediction.records import FrameSpan
 from seg_core.reporting.events import Event, Search, Thresholds
 from seg_core.reporting.page import render
-from seg_core.reporting.pictures import Picture, pictures_of
-from seg_core.reporting.results import CameraRows, Results
-from seg_core.reporting.timeline import Strip, Timelines
+from seg_core.reporting.pictures import EventPicture, pictures_of
+from seg_core.reporting.results import CameraRows, PredictionResults
+from seg_core.reporting.timeline import MarkerRow, TimelinePlotter
 
 # At about 15 kB a picture, these keep a page of any number of frames under 20 MB.
 MOST_EVENTS_SHOWN = 500
-MOST_STRETCHES_LISTED = 10
+MOST_SPANS_LISTED = 10
 BLIND_COLOR = (200, 30, 30)
 UNFAMILIAR_COLOR = (230, 150, 0)
 EVENT_COLOR = (20, 100, 210)
 
 
-class TimedStretch(NamedTuple):
+class TimeSpan(NamedTuple):
     start: float
     end: float
     cause: str
 
 
-class Section(NamedTuple):
+class CameraSection(NamedTuple):
     camera: CameraRows
     timeline: str
-    blind: list[TimedStretch]
-    unfamiliar: list[TimedStretch]
+    blind: list[TimeSpan]
+    unfamiliar: list[TimeSpan]
     event_count: int
-    shown: list[tuple[Event, Picture | None]]
+    shown: list[tuple[Event, EventPicture | None]]
 
 
-def _timed(camera: CameraRows, stretches: Sequence[Stretch]) -> Iterator[TimedStretch]:
-    for stretch in stretches:
-        first, last = camera.row_of(stretch.first), camera.row_of(stretch.last)
+def _time_spans(camera: CameraRows, spans: Sequence[FrameSpan]) -> Iterator[TimeSpan]:
+    for span in spans:
+        first, last = camera.row_of(span.first), camera.row_of(span.last)
         if first is not None and last is not None:
-            yield TimedStretch(camera.seconds[first], camera.seconds[last] + camera.period, stretch.cause)
+            yield TimeSpan(camera.seconds[first], camera.seconds[last] + camera.period, span.cause)
 
 
-def _sections(results: Results, searches: Sequence[Search], events: Sequence[Event]) -> Iterator[Section]:
+def _sections(
+    results: PredictionResults, searches: Sequence[Search], events: Sequence[Event]
+) -> Iterator[CameraSection]:
     by_camera = defaultdict(list)
     for event in events:
         by_camera[id(event.camera)].append(event)
     largest = set(map(id, heapq.nlargest(MOST_EVENTS_SHOWN, events, key=lambda event: event.peak_share)))
     # A search's own text stays out of the plot, whose font may lack its letters.
     labels = ["found"] if len(searches) == 1 else [f"search {number + 1}" for number in range(len(searches))]
-    timelines = Timelines(results.classes, ["blind", "unfamiliar", *labels])
+    plotter = TimelinePlotter(results.classes, ["blind", "unfamiliar", *labels])
     for camera in results.cameras:
         own = sorted(by_camera[id(camera)], key=lambda event: event.first)
-        blind = list(_timed(camera, camera.record.blind if camera.record else []))
-        unfamiliar = list(_timed(camera, camera.record.unfamiliar if camera.record else []))
-        strips = [
-            Strip(BLIND_COLOR, [stretch[:2] for stretch in blind]),
-            Strip(UNFAMILIAR_COLOR, [stretch[:2] for stretch in unfamiliar]),
+        blind = list(_time_spans(camera, camera.record.blind if camera.record else []))
+        unfamiliar = list(_time_spans(camera, camera.record.unfamiliar if camera.record else []))
+        marker_rows = [
+            MarkerRow(BLIND_COLOR, [span[:2] for span in blind]),
+            MarkerRow(UNFAMILIAR_COLOR, [span[:2] for span in unfamiliar]),
         ]
         for search in searches:
             spans = [(event.start, event.start + event.duration) for event in own if event.search == search]
-            strips.append(Strip(EVENT_COLOR, spans))
+            marker_rows.append(MarkerRow(EVENT_COLOR, spans))
         shown = [event for event in own if id(event) in largest]
         pictures = pictures_of(camera, shown, results.classes)
-        timeline = timelines.draw(camera, strips)
-        yield Section(camera, timeline, blind, unfamiliar, len(own), list(zip_longest(shown, pictures)))
+        timeline = plotter.draw(camera, marker_rows)
+        yield CameraSection(camera, timeline, blind, unfamiliar, len(own), list(zip_longest(shown, pictures)))
 
 
 def drives_page(
-    results: Results, searches: Sequence[Search], thresholds: Thresholds, events: Sequence[Event], events_file: str
+    results: PredictionResults,
+    searches: Sequence[Search],
+    thresholds: Thresholds,
+    events: Sequence[Event],
+    events_file: str,
 ) -> str:
     records = [camera.record for camera in results.cameras if camera.record]
     return render(
@@ -85,5 +91,5 @@ def drives_page(
         events_file=events_file,
         sections=list(_sections(results, searches, events)),
         most_events=MOST_EVENTS_SHOWN,
-        most_stretches=MOST_STRETCHES_LISTED,
+        most_spans=MOST_SPANS_LISTED,
     )

@@ -21,7 +21,7 @@ COLUMNS = (
 
 
 class Thresholds(NamedTuple):
-    """Classes are in view from `min_share` of a frame, and must be for `min_seconds`, gaps not counted."""
+    """An event's classes cover `min_share` of the frame for `min_seconds`. A gap of over `max_gap` seconds ends it."""
 
     min_share: float
     min_seconds: float

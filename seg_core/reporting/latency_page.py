@@ -11,8 +11,8 @@ from matplotlib import colormaps
 
 from seg_core.media.bags.bag import Bag
 from seg_core.prediction.table import stamp_text
-from seg_core.reporting.page import MARGINS, new_figure, plot_address, render, set_time_axis
-from seg_core.reporting.timings import CameraTimings, RecordedRun
+from seg_core.reporting.page import MARGINS, new_figure, plot_uri, render, set_time_axis
+from seg_core.reporting.timings import CameraTimings, TimingRecording
 
 COLUMNS = 1000
 WORST_FRAMES = 20
@@ -22,7 +22,7 @@ MOST_CHANGES_LISTED = 500
 BURST_SECONDS = 1.0
 PAUSE_IN_USUAL_GAPS = 5
 BEFORE_ARRIVAL = "before arrival"
-ELSEWHERE = "between stages"
+BETWEEN_STAGES = "between stages"
 TOTAL_COLORS = {"latency_ms": (20, 100, 210), "processing_ms": (120, 120, 120)}
 DROP_COLOR = (200, 30, 30)
 
@@ -41,7 +41,7 @@ class Burst(NamedTuple):
     rejected: int
 
 
-class Section(NamedTuple):
+class TimingSection(NamedTuple):
     camera: CameraTimings
     plot: str
     legend: dict[str, Sequence[int]]
@@ -51,11 +51,11 @@ class Section(NamedTuple):
     pauses: list[tuple[float, float]]
 
 
-def _parts(camera: CameraTimings) -> pd.DataFrame:
-    """The stages, with what else makes up each frame's latency."""
+def _latency_parts(camera: CameraTimings) -> pd.DataFrame:
+    """Each frame's stages, plus the time before its arrival and between stages, which add up to its latency."""
     frames = camera.frames
     parts = frames[camera.stages].fillna(0).rename(columns=lambda name: name.removesuffix("_ms"))
-    parts[ELSEWHERE] = (frames["processing_ms"] - parts.sum(axis=1)).clip(lower=0)
+    parts[BETWEEN_STAGES] = (frames["processing_ms"] - parts.sum(axis=1)).clip(lower=0)
     if "latency_ms" in frames:
         parts.insert(0, BEFORE_ARRIVAL, (camera.delay_ms - frames["processing_ms"]).clip(lower=0))
     return parts.fillna(0)
@@ -78,7 +78,7 @@ def _plot(camera: CameraTimings, parts: pd.DataFrame, colors: dict[str, Sequence
     points = max(width / end * COLUMNS * 0.72, 1.5)
     for name in reversed(parts.columns):
         axes[1].vlines(seconds[worst], 0, tops[name], color=np.divide(colors[name], 255), linewidth=min(points, 20))
-    lost = (camera.rises("dropped") + camera.rises("rejected")).groupby(column).sum()
+    lost = (camera.increments("dropped") + camera.increments("rejected")).groupby(column).sum()
     axes[2].vlines(seconds[worst], 0, lost, color=np.divide(DROP_COLOR, 255), linewidth=2)
     axes[2].set_ylim(0, max(lost.max(), 1) * 1.1)
     axes[2].yaxis.get_major_locator().set_params(integer=True, nbins=2)
@@ -89,7 +89,7 @@ def _plot(camera: CameraTimings, parts: pd.DataFrame, colors: dict[str, Sequence
         each.tick_params(labelsize=8)
         each.spines[["top", "right"]].set_visible(False)
     set_time_axis(axes[2], 0, end)
-    return plot_address(figure)
+    return plot_uri(figure)
 
 
 def _worst_frames(camera: CameraTimings, parts: pd.DataFrame) -> list[WorstFrame]:
@@ -106,7 +106,7 @@ def _worst_frames(camera: CameraTimings, parts: pd.DataFrame) -> list[WorstFrame
 def _bursts(camera: CameraTimings) -> list[Burst]:
     """A frame is lost some time between the two labelled ones around it."""
     seconds = camera.frames["seconds"]
-    counts = {name: camera.rises(name) for name in ("dropped", "rejected")}
+    counts = {name: camera.increments(name) for name in ("dropped", "rejected")}
     losses = pd.DataFrame({"start": seconds.shift(), "end": seconds, **counts}).query("dropped + rejected > 0")
     is_new = losses["start"] - losses["end"].shift() > BURST_SECONDS
     bursts = losses.groupby(is_new.cumsum()).agg({"start": "min", "end": "max", "dropped": "sum", "rejected": "sum"})
@@ -114,14 +114,14 @@ def _bursts(camera: CameraTimings) -> list[Burst]:
 
 
 def _pauses(camera: CameraTimings) -> list[tuple[float, float]]:
-    """When each began, and its milliseconds; the longest first. No frame's latency shows a camera that fell silent."""
+    """The longest gaps between results, as start and milliseconds. A silent camera shows only in these."""
     gaps = camera.gap_ms.dropna()
     long = gaps[gaps > PAUSE_IN_USUAL_GAPS * gaps.median()].nlargest(WORST_FRAMES) if len(gaps) else gaps
     return [(camera.frames["seconds"][row] - gap / 1000, gap) for row, gap in long.items()]
 
 
-def _section(camera: CameraTimings, end: float) -> Section:
-    parts = _parts(camera)
+def _section(camera: CameraTimings, end: float) -> TimingSection:
+    parts = _latency_parts(camera)
     palette = colormaps["tab10"](np.arange(len(parts.columns)) % 10, bytes=True)[:, :3].tolist()
     colors = dict(zip(parts.columns, palette, strict=True))
     percentiles = {
@@ -129,10 +129,12 @@ def _section(camera: CameraTimings, end: float) -> Section:
         for name in (*camera.totals, *camera.stages)
     }
     plot = _plot(camera, parts, colors, end)
-    return Section(camera, plot, colors, percentiles, _worst_frames(camera, parts), _bursts(camera), _pauses(camera))
+    return TimingSection(
+        camera, plot, colors, percentiles, _worst_frames(camera, parts), _bursts(camera), _pauses(camera)
+    )
 
 
-def latency_page(bag: Bag, run: RecordedRun) -> str:
+def latency_page(bag: Bag, run: TimingRecording) -> str:
     end = max(run.seconds, 0.1) * 1.005
     return render(
         "latency.html",

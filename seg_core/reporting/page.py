@@ -30,7 +30,7 @@ def clock_time(seconds: float, decimals: int = 1) -> str:
     return f"{hours}:{minutes:02d}:{text}" if hours else f"{minutes}:{text}"
 
 
-def data_address(content: bytes, kind: str) -> str:
+def data_uri(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
@@ -48,12 +48,12 @@ def set_time_axis(axes: Any, start: float, end: float) -> None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda seconds, _: clock_time(seconds, 2 if is_short else 0)))
 
 
-def plot_address(figure: Figure) -> str:
+def plot_uri(figure: Figure) -> str:
     """Without its alpha channel, a plot takes fewer bytes and less time."""
     canvas: Any = figure.canvas
     canvas.draw()
     bgr = cv2.cvtColor(np.asarray(canvas.buffer_rgba()), cv2.COLOR_RGBA2BGR)
-    return data_address(cv2.imencode(".png", bgr, PNG_OPTIONS)[1].tobytes(), "png")
+    return data_uri(cv2.imencode(".png", bgr, PNG_OPTIONS)[1].tobytes(), "png")
 
 
 def render(template: str, **values: Any) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from seg_core.prediction.records import RecordedClass
 from seg_core.prediction.thumbnails import ThumbnailReader, small_jpeg
 from seg_core.reporting.events import Event
-from seg_core.reporting.page import data_address
+from seg_core.reporting.page import data_uri
 from seg_core.reporting.results import CameraRows
 from seg_core.support.errors import SegError
 
@@ -21,8 +21,8 @@ BOX_BGR = (0, 230, 255)
 MARGIN = np.ones((7, 7), np.uint8)
 
 
-class Picture(NamedTuple):
-    address: str
+class EventPicture(NamedTuple):
+    uri: str
     row: int
 
 
@@ -34,15 +34,17 @@ def _boxed(picture: np.ndarray, found: np.ndarray) -> bytes:
 
 
 def _best_row(event: Event, rows: np.ndarray) -> int:
-    """The one in the event that shows most, or else the nearest."""
+    """Of the rows that have a thumbnail, the event's with the largest share, or else the nearest to the event."""
     inside = rows[(rows >= event.first) & (rows <= event.last)]
     if len(inside):
         return int(inside[event.camera.shares[inside][:, event.search.columns].sum(1).argmax()])
     return int(rows[np.abs(rows - event.peak).argmin()])
 
 
-def pictures_of(camera: CameraRows, events: Sequence[Event], classes: Sequence[RecordedClass]) -> Iterator[Picture]:
-    """One for each event, for as long as the camera's thumbnails are there and can be read."""
+def pictures_of(
+    camera: CameraRows, events: Sequence[Event], classes: Sequence[RecordedClass]
+) -> Iterator[EventPicture]:
+    """One for each event. It ends early if the camera's thumbnails are missing or damaged."""
     if not (events and camera.folder):
         return
     with suppress(OSError, BadZipFile, KeyError, SegError), closing(ThumbnailReader(camera.folder)) as thumbnails:
@@ -52,4 +54,4 @@ def pictures_of(camera: CameraRows, events: Sequence[Event], classes: Sequence[R
             row = _best_row(event, rows)
             picture, labels = thumbnails.read(names[row])
             found = np.isin(labels, [classes[column].id for column in event.search.columns])
-            yield Picture(data_address(_boxed(picture, found), "jpeg"), row)
+            yield EventPicture(data_uri(_boxed(picture, found), "jpeg"), row)

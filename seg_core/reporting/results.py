@@ -1,4 +1,4 @@
-"""Reading what `seg predict` wrote. frames.csv is enough; the records beside it add colours, troubles and pictures."""
+"""Reading what `seg predict` wrote. frames.csv is enough; the records beside it add colours, problems and pictures."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class CameraRows:
 
     @cached_property
     def _steps(self) -> np.ndarray:
-        """From each frame to the next; NaN where the clock stood still or was set."""
+        """From each frame to the next; NaN where the clock stood still or jumped."""
         steps = np.diff(self.stamp_seconds)
         return np.where((steps >= SHORTEST_STEP_NS / 1e9) & (steps <= LONG_PAUSE_NS / 1e9), steps, np.nan)
 
@@ -62,18 +62,20 @@ class CameraRows:
 
     @cached_property
     def _row_of_frame(self) -> dict[str, int]:
-        return {cell.lstrip("0"): row for row, cell in enumerate(self.frames.tolist())}
+        return dict(zip(self.frames.tolist(), range(len(self.frames)), strict=True))
 
     def row_of(self, frame_name: str) -> int | None:
-        """A spreadsheet drops a number's leading zeros."""
-        return self._row_of_frame.get(to_cell(frame_name).lstrip("0"))
+        row = self._row_of_frame.get(to_cell(frame_name))
+        if row is None and frame_name.isdecimal():  # A spreadsheet drops a number's leading zeros.
+            return self._row_of_frame.get(str(int(frame_name)))
+        return row
 
     def frame_name(self, row: int) -> str:
         return from_cell(self.frames[row])
 
 
 @dataclass(frozen=True)
-class Results:
+class PredictionResults:
     folder: Path
     classes: list[RecordedClass]
     cameras: list[CameraRows]
@@ -86,7 +88,8 @@ class Results:
 
 
 def _class_names(table: Path) -> list[str]:
-    with table.open(encoding=ENCODING, errors="replace", newline="") as file:
+    header: list[str] = []
+    with table.open(encoding=ENCODING, errors="replace", newline="") as file, suppress(csv.Error):
         header = next(csv.reader(file), [])
     if tuple(header[: len(KEY_COLUMNS)]) != KEY_COLUMNS or len(header) == len(KEY_COLUMNS):
         raise SegError(f"{table} does not begin with {','.join(KEY_COLUMNS)} and the classes; {REMEDY}")
@@ -107,7 +110,17 @@ def _classes(names: list[str], records: Iterable[CameraRecord]) -> list[Recorded
     ]
 
 
-def read_results(folder: Path) -> Results:
+def _in_frame_order(rows: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """Someone may have sorted the table by another column. Frames that are not numbered stay as they are."""
+    names = frames[rows]
+    # int() alone would also take a name such as 12_5.
+    if "".join(names).isdecimal():
+        with suppress(ValueError, OverflowError):
+            return rows[np.argsort(names.astype(np.int64), kind="stable")]
+    return rows
+
+
+def read_results(folder: Path) -> PredictionResults:
     table = folder / TABLE
     if not table.is_file():
         raise SegError(f"{folder} has no {TABLE}; run seg predict again, to its end")
@@ -137,9 +150,10 @@ def read_results(folder: Path) -> Results:
     groups = rows.groupby(["drive", "camera"]).indices
     cameras = []
     for (drive, camera), own in sorted(groups.items(), key=lambda group: group[1][0]):
-        with suppress(ValueError, OverflowError):  # Someone may have sorted the table. Images' names say no order.
-            own = own[np.argsort(frames[own].astype(np.int64), kind="stable")]
+        own = _in_frame_order(own, frames)
         key = from_cell(drive), from_cell(camera)
-        columns = frames[own], stamps[own], shares[own], stamp_seconds[own]
-        cameras.append(CameraRows(*key, *columns, *recorded.get(key, (None, None))))
-    return Results(folder, _classes(names, records.values()), cameras, RunRecord.read(folder))
+        camera_folder, record = recorded.get(key, (None, None))
+        cameras.append(
+            CameraRows(*key, frames[own], stamps[own], shares[own], stamp_seconds[own], camera_folder, record)
+        )
+    return PredictionResults(folder, _classes(names, records.values()), cameras, RunRecord.read(folder))

@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seg_core.prediction.records import RecordedClass
-from seg_core.reporting.page import MARGINS, new_figure, plot_address, set_time_axis
+from seg_core.reporting.page import MARGINS, new_figure, plot_uri, set_time_axis
 from seg_core.reporting.results import CameraRows
 
 COLUMNS = 1000
 STACK_PIXELS = 120
-STRIP_PIXELS = 14
+MARKER_ROW_PIXELS = 14
 AXIS_PIXELS = 24
 UNLABELLED_COLOR = (0, 0, 0)
-EMPTY_STRIP_COLOR = (240, 240, 240)
+UNMARKED_COLOR = (240, 240, 240)
 PAUSE_COLOR = (255, 255, 255)
 FRAMES_IN_A_PAUSE = 5
 
 
-class Strip(NamedTuple):
+class MarkerRow(NamedTuple):
     """Spans of time, as (start, end), marked under the shares."""
 
     color: tuple[int, int, int]
@@ -41,40 +41,40 @@ def _stacked_shares(camera: CameraRows, edges: np.ndarray, classes: Sequence[Rec
     return stack
 
 
-def _marks(strip: Strip, edges: np.ndarray) -> np.ndarray:
+def _marks(marker_row: MarkerRow, edges: np.ndarray) -> np.ndarray:
     """However short a span is, it gets two columns."""
-    pixels = np.full((STRIP_PIXELS, COLUMNS, 3), PAUSE_COLOR, np.uint8)
-    pixels[3:] = EMPTY_STRIP_COLOR
-    for first, last in np.searchsorted(edges, np.reshape(strip.spans, (-1, 2))).tolist():
+    pixels = np.full((MARKER_ROW_PIXELS, COLUMNS, 3), PAUSE_COLOR, np.uint8)
+    pixels[3:] = UNMARKED_COLOR
+    for first, last in np.searchsorted(edges, np.reshape(marker_row.spans, (-1, 2))).tolist():
         first = min(max(first - 1, 0), COLUMNS - 2)
-        pixels[3:, first : max(last, first + 2)] = strip.color
+        pixels[3:, first : max(last, first + 2)] = marker_row.color
     return pixels
 
 
-class Timelines:
-    """Draws each camera's into the same figure, since making one takes longer than drawing it."""
+class TimelinePlotter:
+    """Reuses one figure for all cameras, since making a figure takes longer than drawing it."""
 
-    def __init__(self, classes: Sequence[RecordedClass], strip_labels: Sequence[str]) -> None:
+    def __init__(self, classes: Sequence[RecordedClass], marker_labels: Sequence[str]) -> None:
         self._classes = classes
-        rows = STACK_PIXELS + STRIP_PIXELS * len(strip_labels)
+        rows = STACK_PIXELS + MARKER_ROW_PIXELS * len(marker_labels)
         height = rows + AXIS_PIXELS + 2
         self._figure = new_figure(height / 100)
         self._figure.subplots_adjust(**MARGINS, bottom=AXIS_PIXELS / height, top=1 - 2 / height)
         self._axes: Any = self._figure.subplots()
         self._image = self._axes.imshow(np.zeros((rows, COLUMNS, 3), np.uint8), aspect="auto", interpolation="nearest")
         self._rows = rows
-        middles = STACK_PIXELS + STRIP_PIXELS * (np.arange(len(strip_labels)) + 0.6)
-        self._axes.set_yticks([STACK_PIXELS / 2, *middles], ["in view", *strip_labels])
+        middles = STACK_PIXELS + MARKER_ROW_PIXELS * (np.arange(len(marker_labels)) + 0.6)
+        self._axes.set_yticks([STACK_PIXELS / 2, *middles], ["in view", *marker_labels])
         self._axes.tick_params(labelsize=8)
         self._axes.tick_params("y", length=0)
         self._axes.spines[:].set_visible(False)
 
-    def draw(self, camera: CameraRows, strips: Sequence[Strip]) -> str:
+    def draw(self, camera: CameraRows, marker_rows: Sequence[MarkerRow]) -> str:
         start = float(camera.seconds[0])
         end = start + camera.duration
         edges = np.linspace(start, end, COLUMNS + 1)
-        marks = [_marks(strip, edges) for strip in strips]
+        marks = [_marks(marker_row, edges) for marker_row in marker_rows]
         self._image.set_data(np.vstack([_stacked_shares(camera, edges, self._classes), *marks]))
         self._image.set_extent((start, end, self._rows, 0))
         set_time_axis(self._axes, start, end)
-        return plot_address(self._figure)
+        return plot_uri(self._figure)

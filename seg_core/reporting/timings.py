@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,11 +15,12 @@ import pandas as pd
 from seg_core.media.bags.bag import Bag
 from seg_core.media.bags.definitions import DIAGNOSTICS, message_types
 from seg_core.media.bags.records import Message
+from seg_core.media.messages import to_nanoseconds
 from seg_core.support.errors import SegError
 
 TOTALS = ("latency_ms", "processing_ms")
 LEVELS = {0: "OK", 1: "WARN", 2: "ERROR", 3: "STALE"}
-FIGURE = re.compile(r"\d+(\.\d+)?")
+NUMBER = re.compile(r"\d+(\.\d+)?")
 
 
 class StatusChange(NamedTuple):
@@ -32,7 +32,7 @@ class StatusChange(NamedTuple):
 
 @dataclass(frozen=True)
 class CameraTimings:
-    """`frames` has a row for each: the message's values, its `seconds` in the recording, and its `stamp_ns`."""
+    """`frames` has a row for each frame: its message's values, its `seconds` in the recording, and its `stamp_ns`."""
 
     topic: str
     image_topic: str
@@ -48,11 +48,11 @@ class CameraTimings:
 
     @cached_property
     def delay_ms(self) -> pd.Series:
-        """The latency, or the processing time of a frame whose stamp was of no use."""
+        """The latency, or the processing time where the camera's stamp gave no latency."""
         return self.frames[self.totals].bfill(axis=1).iloc[:, 0]
 
-    def rises(self, count: str) -> pd.Series:
-        """By how much a count grew with each frame. A restart of the node sets it back."""
+    def increments(self, count: str) -> pd.Series:
+        """By how much a counter grew with each frame. A restart of the node resets it."""
         if count not in self.frames:
             return pd.Series(0, self.frames.index)
         steps = self.frames[count].diff()
@@ -64,7 +64,7 @@ class CameraTimings:
         return self.frames["seconds"].diff() * 1000
 
 
-class RecordedRun(NamedTuple):
+class TimingRecording(NamedTuple):
     cameras: list[CameraTimings]
     changes: list[StatusChange]
     seconds: float
@@ -81,12 +81,14 @@ def _arrays(bag: Bag) -> Iterator[tuple[Message, Any]]:
 def _numbers(status: Any) -> dict[str, float]:
     numbers = {}
     for pair in status.values:
-        with suppress(ValueError):
+        try:  # Several times as fast as suppress, for a million values in an hour's recording.
             numbers[pair.key] = float(pair.value)
+        except ValueError:
+            continue
     return numbers
 
 
-def read_recording(bag: Bag) -> RecordedRun:
+def read_timings(bag: Bag) -> TimingRecording:
     """Times are since the recording's first message."""
     start_ns = min((file.log_times()[0] for file in bag.files if file.counts), default=0)
     rows = defaultdict(list)
@@ -96,14 +98,14 @@ def read_recording(bag: Bag) -> RecordedRun:
     seconds = 0.0
     for message, array in _arrays(bag):
         seconds = (message.time_ns - start_ns) / 1e9
-        stamp_ns = array.header.stamp.sec * 10**9 + array.header.stamp.nanosec
+        stamp_ns = to_nanoseconds(array.header.stamp)
         for status in array.status:
             if status.name.endswith(" timing") and "processing_ms" in (numbers := _numbers(status)):
                 rows[message.topic.name].append({**numbers, "seconds": seconds, "stamp_ns": stamp_ns})
                 image_topics[message.topic.name] = status.hardware_id
                 continue
             # A rate that wavers within the same warning is no change.
-            state = (status.level, FIGURE.sub("", status.message))
+            state = (status.level, NUMBER.sub("", status.message))
             if states.get(status.name) != state:
                 states[status.name] = state
                 changes.append(StatusChange(seconds, status.name, LEVELS.get(status.level, "?"), status.message))
@@ -117,4 +119,4 @@ def read_recording(bag: Bag) -> RecordedRun:
         CameraTimings(topic, image_topics[topic], pd.DataFrame(rows[topic]).replace([np.inf, -np.inf], np.nan))
         for topic in sorted(rows)
     ]
-    return RecordedRun(cameras, changes, seconds)
+    return TimingRecording(cameras, changes, seconds)

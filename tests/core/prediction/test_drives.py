@@ -22,7 +22,7 @@ from helpers import ROOT, TINY_CLASSES
 from seg_core.cli import main
 from seg_core.media.images import write_image
 from seg_core.media.opening import open_source
-from seg_core.prediction.drives import DriveSearch
+from seg_core.prediction.drive_search import DriveSearch
 from seg_core.prediction.records import CameraRecord
 from seg_core.prediction.table import count_pixels, from_cell, to_cell
 from videos import write_video

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 from rosbags.highlevel import AnyReader
 
-from bags import STAMPS, read_bag, stamp_ns, write_bag, write_drive
+from bags import STAMPS, image, read_bag, stamp_ns, transform, write_bag, write_drive, write_messages
 from helpers import ROOT, SHARED_DATA, TINY_CLASSES, needs_shared_data, street, stripes
 from seg_core.cli import main
 from seg_core.media.images import encode_image, write_image
@@ -114,14 +114,20 @@ def test_no_result_of_an_earlier_run_is_left_among_the_new(seg, predict, tmp_pat
     assert names == {"labels", "labels/a.png", "overlays", "overlays/a.jpg", "frames.csv"}
 
 
-@pytest.mark.parametrize(("more", "full"), [((), "overlay.mp4"), (("--bag",), "bag")])
-def test_a_full_disk_is_one_line(predict, tmp_path, more, full):
+@pytest.mark.parametrize("full", ["overlay.mp4", "bag"])
+def test_a_full_disk_is_one_line(predict, tmp_path, full):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
 
-    process = in_a_process(predict(write_video(tmp_path / "a.mp4", 60), *more), preexec_fn=limit)
+    if full == "bag":
+        incompressible = transform(1, np.random.default_rng(0).bytes(50_000).hex())
+        source = write_messages(tmp_path / "in", "mcap", [("/tf", 1, incompressible), ("/eye", 2, image(2))])
+        command = predict(source, "--bag")
+    else:
+        command = predict(write_video(tmp_path / "a.mp4", 60))
+    process = in_a_process(command, preexec_fn=limit)
     (line,) = process.communicate(timeout=120)[1].splitlines()
-    assert process.returncode == 1 and "File too large" in line and (full in line or "overlay.mp4" in line)
+    assert process.returncode == 1 and "File too large" in line and f"out/{full}" in line
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -172,7 +178,7 @@ def test_a_range_keeps_the_frames_own_numbers(seg, predict, tmp_path, options, n
 def test_a_bad_range_is_one_line_and_leaves_nothing(refused, predict, tmp_path):
     video = write_video(tmp_path / "a.mp4", 5)
     assert "none of the source's 5 frames" in refused(*predict(video, "--start", "9"))
-    assert "'soon' is no place" in refused(*predict(video, "--end", "soon"))
+    assert "'soon' is neither a frame number nor a time" in refused(*predict(video, "--end", "soon"))
     assert not (tmp_path / "out").exists()
 
 
@@ -240,14 +246,14 @@ def test_bad_input_is_one_line(refused, predict, tmp_path):
         (tmp_path / name).write_text("junk")
         assert name in refused(*predict(tmp_path / name))
     (tmp_path / "cut.png").write_bytes(encode_image(street()[0], ".png")[:9000])
-    image = tmp_path / "in/a.png"
+    photo = tmp_path / "in/a.png"
     assert "truncated" in refused(*predict(tmp_path / "cut.png"))
     assert "no such file" in refused(*predict(tmp_path / "absent.png"))
     assert "2 images are named a" in refused(*predict(tmp_path / "in"))
-    assert "--colour" in refused(*predict(image, "--colour"))
-    assert "unknown backend 'tpu'" in refused(*predict(image, "--backend", "tpu"))
-    assert "not a size" in refused(*predict(image, "--size", "big"))
-    assert "not a model folder" in refused("predict", image, "--out", tmp_path / "out", "--model", tmp_path)
+    assert "--colour" in refused(*predict(photo, "--colour"))
+    assert "unknown backend 'tpu'" in refused(*predict(photo, "--backend", "tpu"))
+    assert "not a size" in refused(*predict(photo, "--size", "big"))
+    assert "not a model folder" in refused("predict", photo, "--out", tmp_path / "out", "--model", tmp_path)
 
 
 @pytest.mark.parametrize("storage", ["ros1", "mcap", "db3"])

@@ -11,10 +11,11 @@ from helpers import SHARED_DATA, TINY_CLASSES, needs_shared_data
 from pages import Page, columns_with
 from seg_core.cli import main
 from seg_core.media.images import write_image
-from seg_core.prediction.selection import parse_place
-from seg_core.prediction.stretches import Visibility
+from seg_core.prediction.selection import parse_position
+from seg_core.prediction.visibility import VisibilityLog
 from seg_core.reporting import drives_page
 from seg_core.reporting.page import clock_time
+from seg_core.reporting.results import read_results
 from seg_core.runtime.request import Result
 
 MARKUP = "=<script>alert(1)<&script>{{ 7 * 7 }}$x^$"
@@ -139,7 +140,18 @@ def test_times_are_those_that_start_takes(seg, tiny_model, tmp_path):
     seg("report", tmp_path / "out", "--find", "red", "--min-seconds", 0)
     assert events_in(tmp_path / "out/events.csv")[0]["start_seconds"] == "1.200"
     for seconds in (0, 59.96, 61.5, 3599.99, 7384.2):
-        assert parse_place(clock_time(seconds)).value == pytest.approx(seconds, abs=0.05)
+        assert parse_position(clock_time(seconds)).value == pytest.approx(seconds, abs=0.05)
+
+
+@pytest.mark.parametrize("names", [("1_9", "1_10", "2_1"), ("01a", "1a", "2a")])
+def test_images_whose_names_are_nearly_numbers_keep_their_order_and_pictures(seg, tiny_model, tmp_path, names):
+    for name in names:
+        write_image(tmp_path / f"in/{name}.png", scene())
+    seg("predict", tmp_path / "in", "--out", tmp_path / "out", "--model", tiny_model)
+    (camera,) = read_results(tmp_path / "out").cameras
+    with (tmp_path / "out/frames.csv").open(newline="") as file:
+        assert camera.frames.tolist() == [row["frame"] for row in csv.DictReader(file)]
+    assert [camera.frame_name(camera.row_of(name)) for name in names] == list(names)
 
 
 def test_only_the_largest_events_are_shown_and_all_are_listed(seg, tmp_path, monkeypatch):
@@ -175,6 +187,7 @@ def test_a_table_that_a_spreadsheet_saved_gives_the_same_or_one_line(seg, refuse
     page = Page(results / "report.html")
     assert len(page.images) == 2 and "0:02.0 to 0:04.0" in page.text and "black: 0:08.0 to 0:09.0" in page.text
     spoilt = {table.replace(",", ";"): "does not begin", table[:-30]: "cut short", header: "no frames", "": "does not"}
+    spoilt['"' + "x" * 200_000] = "does not begin"
     for text, cause in spoilt.items():
         (results / "frames.csv").write_text(text)
         assert cause in refused("report", results)
@@ -182,8 +195,8 @@ def test_a_table_that_a_spreadsheet_saved_gives_the_same_or_one_line(seg, refuse
     assert "run seg predict again" in refused("report", results)
 
 
-def test_one_odd_verdict_is_no_unfamiliar_stretch():
-    visibility = Visibility()
+def test_one_odd_verdict_is_no_unfamiliar_span():
+    visibility = VisibilityLog()
     for number, verdict in enumerate(np.repeat([True, False, True, True, True, False], 5).tolist()):
         visibility.add(str(number), Result({}, unfamiliar=None if number % 5 else verdict))
     assert [(stretch.first, stretch.last) for stretch in visibility.unfamiliar] == [("10", "24")]

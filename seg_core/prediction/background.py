@@ -1,4 +1,4 @@
-"""Threads that read ahead of the engine and write behind it, by only a few frames so that memory stays flat."""
+"""Threads that decode frames before the engine and write results after it. Short queues keep the memory flat."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def _helper_thread() -> ThreadPoolExecutor:
-    """It waits its turn when woken. If it pushed one of the network's threads aside, the others would spin."""
+    """It never preempts another thread: if one of the network's threads were held up, the others would busy-wait."""
 
     def never_preempt() -> None:
         with suppress(OSError):
@@ -30,26 +30,27 @@ def read_ahead(items: Iterator[T]) -> Iterator[Iterator[T]]:
     with _helper_thread() as thread:
         coming = deque(thread.submit(next, items, end) for _ in range(FRAMES_IN_FLIGHT))
 
-        def take() -> T:
-            coming.append(thread.submit(next, items, end))
-            return coming.popleft().result()
-
-        def taken() -> Iterator[T]:
-            while (item := take()) is not end:
+        def in_order() -> Iterator[T]:
+            while True:
+                coming.append(thread.submit(next, items, end))
+                item = coming.popleft().result()
+                if item is end:
+                    return
                 yield item
 
-        yield taken()
+        yield in_order()
 
 
-class Lane:
-    """Runs jobs in order. One that fails raises from a later `run`, or from `close`."""
+class BackgroundThread:
+    """Runs jobs in order. The error of one that fails is raised by a later `submit`, or from `close`."""
 
     def __init__(self) -> None:
         self._thread = _helper_thread()
         self._jobs: deque[Future[None]] = deque()
 
-    def run(self, job: Callable[..., None], *arguments: Any) -> None:
-        self._jobs.append(self._thread.submit(self._after, self._jobs[-1] if self._jobs else None, job, arguments))
+    def submit(self, job: Callable[..., None], *arguments: Any) -> None:
+        previous = self._jobs[-1] if self._jobs else None
+        self._jobs.append(self._thread.submit(self._run_after, previous, job, arguments))
         if len(self._jobs) > FRAMES_IN_FLIGHT:
             self._jobs.popleft().result()
 
@@ -59,7 +60,7 @@ class Lane:
             job.result()
 
     @staticmethod
-    def _after(previous: Future[None] | None, job: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+    def _run_after(previous: Future[None] | None, job: Callable[..., None], arguments: tuple[Any, ...]) -> None:
         """A writer that has failed is not called again."""
         if previous:
             previous.result()

@@ -1,50 +1,29 @@
-"""The files that `seg predict` writes."""
+"""Writing a camera's images, overlay video and bag, each on a thread of its own. `files` closes them."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seg_core.media.images import write_image
 from seg_core.media.source import Frame, Source
-from seg_core.prediction.lanes import Lane
-from seg_core.prediction.records import CameraRecord, RunRecord
-from seg_core.prediction.table import TABLE
-from seg_core.prediction.thumbnails import THUMBNAILS
+from seg_core.prediction.background import BackgroundThread
+from seg_core.prediction.result_files import BAG, GROUPS, LABELS, OVERLAYS, VIDEO
 from seg_core.runtime.request import Result
 from seg_core.support.errors import SegError
 from seg_core.support.files import naming_errors, refuse_overwrite
-from seg_core.support.result_folder import RECORD_FILE, ResultFolder
+from seg_core.support.result_folder import ResultFolder
 
 if TYPE_CHECKING:
     from seg_core.media.bags.records import Message
 
-LABELS = "labels"
-GROUPS = "groups"
-OVERLAY = "overlay"
-OVERLAYS = "overlays"
-VIDEO = "overlay.mp4"
-BAG = "bag"
-ALL_RESULTS = (LABELS, GROUPS, OVERLAYS, VIDEO, BAG, TABLE, THUMBNAILS)
 TOPIC_PREFIX = "/segmentation"
 
 
-def result_folder(out: Path, names: Sequence[str], overwrite: bool) -> ResultFolder:
-    return ResultFolder(out, names, overwrite, also_replaces=[name for name in ALL_RESULTS if name not in names])
-
-
-def holds_results(folder: Path) -> bool:
-    """So that an overlay video or a bag of ours is never taken for a drive."""
-    signs = (LABELS, CameraRecord.FILE, RunRecord.FILE)
-    return os.path.exists(folder / RECORD_FILE) and any((folder / name).exists() for name in signs)
-
-
-class Images:
+class ImageOutput:
     """The labels and groups, and the overlays where there is no video."""
 
     def __init__(
@@ -54,7 +33,7 @@ class Images:
         self._results = results
         self._with_labels = with_labels
         self._with_overlays = with_overlays
-        self._lane = files.enter_context(closing(Lane()))
+        self._thread = files.enter_context(closing(BackgroundThread()))
 
     def add(self, frame: Frame, result: Result) -> None:
         images = {f"{GROUPS}/{group}/{frame.name}.png": result.mask(group) for group in self._groups}
@@ -63,7 +42,7 @@ class Images:
         if self._with_overlays:
             images[f"{OVERLAYS}/{frame.name}.jpg"] = result.overlay
         if images:
-            self._lane.run(self._write, images)
+            self._thread.submit(self._write, images)
 
     def _write(self, images: dict[str, np.ndarray]) -> None:
         for name, image in images.items():
@@ -71,14 +50,14 @@ class Images:
                 write_image(path, image)
 
 
-class Video:
+class VideoOutput:
     def __init__(self, results: ResultFolder, files: ExitStack, fps: float, keeps_times: bool) -> None:
-        """With `keeps_times`, a video of variable rate gives one of the same."""
+        """With `keeps_times` each frame keeps its own time, as a video of variable frame rate needs."""
         from seg_core.media.video import VideoWriter
 
         path = files.enter_context(results.writing(VIDEO))
         self._writer = files.enter_context(closing(VideoWriter(path, fps)))
-        self._lane = files.enter_context(closing(Lane()))
+        self._thread = files.enter_context(closing(BackgroundThread()))
         self._keeps_times = keeps_times
         self._first_ns: int | None = None
 
@@ -86,10 +65,10 @@ class Video:
         if self._first_ns is None:
             self._first_ns = frame.time_ns
         seconds = (frame.time_ns - self._first_ns) / 1e9 if self._keeps_times else None
-        self._lane.run(self._writer.write, result.overlay, seconds)
+        self._thread.submit(self._writer.write, result.overlay, seconds)
 
 
-class Bag:
+class BagOutput:
     def __init__(self, results: ResultFolder, files: ExitStack, groups: Sequence[str]) -> None:
         from seg_core.media.bags.writer import BagWriter
 
@@ -102,17 +81,17 @@ class Bag:
             files.enter_context(results.writing(f"{BAG}/{name}"))
         files.enter_context(naming_errors(self._folder))
         self._writer = files.enter_context(closing(BagWriter(self._folder)))
-        self._lane = files.enter_context(closing(Lane()))
+        self._thread = files.enter_context(closing(BackgroundThread()))
 
     def add_classes(self, names: Mapping[int, str], threshold: float, frame: Frame) -> None:
-        self._lane.run(self._writer.write_classes, f"{TOPIC_PREFIX}/label_info", names, threshold, frame)
+        self._thread.submit(self._writer.write_classes, f"{TOPIC_PREFIX}/label_info", names, threshold, frame)
 
     def add(self, frame: Frame, result: Result) -> None:
         masks = {f"{GROUPS}/{group}": result.mask(group) for group in self._groups}
-        self._lane.run(self._write, frame, {**result.images, **masks})
+        self._thread.submit(self._write, frame, {**result.images, **masks})
 
     def copy(self, messages: list[Message], source: Source) -> None:
-        self._lane.run(self._copy, messages, source)
+        self._thread.submit(self._copy, messages, source)
 
     def _write(self, frame: Frame, images: dict[str, np.ndarray]) -> None:
         with naming_errors(self._folder):
@@ -126,7 +105,6 @@ class Bag:
             except SegError as error:
                 source.findings.add_damage(f"{message.topic.name}: {error}")
                 continue
+            topic = message.topic
             with naming_errors(self._folder):
-                self._writer.write(
-                    message.topic.name, message.topic.kind, message.time_ns, cdr, message.topic.is_latched
-                )
+                self._writer.write(topic.name, topic.kind, message.time_ns, cdr, topic.is_latched)

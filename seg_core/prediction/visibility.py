@@ -1,8 +1,8 @@
-"""The stretches of a drive in which the camera was blind, or the scene unfamiliar."""
+"""The spans of frames in which the camera was blind, or the scene unfamiliar."""
 
 from __future__ import annotations
 
-from seg_core.prediction.records import Stretch
+from seg_core.prediction.records import FrameSpan
 from seg_core.runtime.request import Result
 from seg_core.runtime.stream import FRAMES_BETWEEN_SCENE_CHECKS
 
@@ -11,11 +11,11 @@ FEWEST_UNFAMILIAR_FRAMES = 2 * FRAMES_BETWEEN_SCENE_CHECKS + 1
 UNFAMILIAR = "the scene is unlike those that the model was trained on"
 
 
-class Stretches:
-    """Give it every frame in order, with its trouble or None."""
+class _SpanFinder:
+    """Give it every frame in order, with the cause of its problem or None."""
 
     def __init__(self) -> None:
-        self.found: list[Stretch] = []
+        self.found: list[FrameSpan] = []
         self._cause: str | None = None
 
     def add(self, name: str, cause: str | None) -> None:
@@ -23,14 +23,14 @@ class Stretches:
             self.found[-1].last = name
             self.found[-1].frames += 1
         elif cause:
-            self.found.append(Stretch(cause=cause, first=name, last=name))
+            self.found.append(FrameSpan(cause=cause, first=name, last=name))
         self._cause = cause
 
 
-class Visibility:
+class VisibilityLog:
     def __init__(self) -> None:
-        self._blind = Stretches()
-        self._unfamiliar = Stretches()
+        self._blind = _SpanFinder()
+        self._unfamiliar = _SpanFinder()
         self._is_unfamiliar = False
 
     def add(self, name: str, result: Result) -> None:
@@ -40,9 +40,9 @@ class Visibility:
         self._unfamiliar.add(name, UNFAMILIAR if self._is_unfamiliar else None)
 
     @property
-    def blind(self) -> list[Stretch]:
+    def blind(self) -> list[FrameSpan]:
         return self._blind.found
 
     @property
-    def unfamiliar(self) -> list[Stretch]:
-        return [stretch for stretch in self._unfamiliar.found if stretch.frames >= FEWEST_UNFAMILIAR_FRAMES]
+    def unfamiliar(self) -> list[FrameSpan]:
+        return [span for span in self._unfamiliar.found if span.frames >= FEWEST_UNFAMILIAR_FRAMES]

@@ -15,14 +15,15 @@ from tqdm import tqdm
 
 from seg_core.media.sizes import size_of
 from seg_core.media.source import DEFAULT_FPS, DamageError, Frame, Source
-from seg_core.prediction import outputs
-from seg_core.prediction.lanes import Lane, read_ahead
+from seg_core.prediction.background import BackgroundThread, read_ahead
 from seg_core.prediction.records import CameraRecord
+from seg_core.prediction.result_files import GROUPS, LABELS, OVERLAY
 from seg_core.prediction.selection import ChosenFrame
 from seg_core.prediction.settings import PredictionSettings
-from seg_core.prediction.stretches import Visibility
 from seg_core.prediction.table import TABLE, TableWriter, printable
 from seg_core.prediction.thumbnails import SECONDS_BETWEEN_THUMBNAILS, THUMBNAILS, ThumbnailWriter
+from seg_core.prediction.visibility import VisibilityLog
+from seg_core.prediction.writers import BagOutput, ImageOutput, VideoOutput
 from seg_core.runtime.stream import FrameInFlight, Stream
 from seg_core.support.errors import SegError, describe
 from seg_core.support.files import naming_errors
@@ -35,27 +36,27 @@ if TYPE_CHECKING:
     from seg_core.media.bags.records import Message
 
 
-class Picture(NamedTuple):
+class DecodedFrame(NamedTuple):
     frame: Frame
     seconds: float
     rgb: np.ndarray
 
 
-class Step(NamedTuple):
-    """A picture, after the messages logged before it. The last step has only messages."""
+class WorkItem(NamedTuple):
+    """A frame, with the bag's other messages that were logged before it. The last item has only messages."""
 
     messages: list[Message]
-    picture: Picture | None = None
+    decoded: DecodedFrame | None = None
 
 
-def check_names(source: Source) -> None:
+def check_unique_names(source: Source) -> None:
     if source.fps is None:
         name, count = Counter(frame.name for frame in source.frames()).most_common(1)[0]
         if count > 1:
             raise SegError(f"{count} images are named {name}, and their labels would overwrite each other")
 
 
-class Prediction:
+class CameraPrediction:
     """Fills in `record`, and writes it beside the results."""
 
     def __init__(
@@ -73,31 +74,32 @@ class Prediction:
         self._results = results
         self._record = record
         self._stop = stop
-        self._images = ("labels", "overlay") if outputs.OVERLAY in settings.outputs else ("labels",)
-        self._visibility = Visibility()
+        self._requested_images = ("labels", "overlay") if OVERLAY in settings.outputs else ("labels",)
+        self._visibility = VisibilityLog()
         self._skipped = 0
         self._first_skipped = ""
-        self._outputs: list[outputs.Images | outputs.Video | outputs.Bag] = []
+        self._outputs: list[ImageOutput | VideoOutput | BagOutput] = []
         self._is_over = threading.Event()
-        self._bag: outputs.Bag | None = None
+        self._bag: BagOutput | None = None
 
     def run(self, description: str) -> None:
-        """Replaces earlier results once there is a new one. On a signal it stops early, with every file whole."""
+        """Earlier results are removed only once a frame can be labelled. A signal stops it with every file valid."""
         with exclusive_use(self._results.folder), ExitStack() as until_recorded:
             with ExitStack() as files:
-                steps = files.enter_context(read_ahead(self._steps()))
+                items = files.enter_context(read_ahead(self._read_items()))
                 files.callback(self._is_over.set)
                 total = self._settings.selection.expected_count(self._source)
                 bar = files.enter_context(progress(None, description, total))
-                drawing = None
-                for step in steps:
-                    in_flight = self._submit(step.picture) if step.picture else None
-                    if in_flight and step.picture and not drawing:
+                writing = None
+                for item in items:
+                    in_flight = self._submit(item.decoded) if item.decoded else None
+                    if in_flight and item.decoded and not writing:
+                        # From here until the record is written, a signal only asks us to stop.
                         until_recorded.enter_context(self._stop)
-                        self._open_outputs(files, step.picture)
-                        drawing = files.enter_context(closing(Lane()))
-                    if drawing:
-                        drawing.run(self._write, step, in_flight)
+                        self._open_outputs(files, item.decoded)
+                        writing = files.enter_context(closing(BackgroundThread()))
+                    if writing:
+                        writing.submit(self._write, item, in_flight)
                     bar.update(bool(in_flight))
             self._finish_record()
 
@@ -105,10 +107,8 @@ class Prediction:
         record = self._record
         record.problem = printable(self._problem())
         if not record.frames:
-            length = self._source.length
-            raise SegError(
-                record.problem or f"none of the source's {length} frames is between --start and --end, and readable"
-            )
+            out_of_range = f"none of the source's {self._source.length} frames is between --start and --end"
+            raise SegError(record.problem or out_of_range)
         record.remarks = [printable(remark) for remark in self._source.findings.remarks]
         record.blind = self._visibility.blind
         record.unfamiliar = self._visibility.unfamiliar
@@ -124,7 +124,7 @@ class Prediction:
             problems.insert(0, f"the first was {self._first_skipped}")
         return "; ".join([summary, *problems]) if problems else ""
 
-    def _steps(self) -> Iterator[Step]:
+    def _read_items(self) -> Iterator[WorkItem]:
         messages: list[Message] = []
         with suppress(DamageError):  # It stays in the source's findings.
             for event in self._settings.selection.events(self._source, self._settings.to_bag):
@@ -132,11 +132,11 @@ class Prediction:
                     break
                 if isinstance(event, ChosenFrame):
                     if (rgb := self._read(event.frame)) is not None:
-                        yield Step(messages, Picture(event.frame, event.seconds, rgb))
+                        yield WorkItem(messages, DecodedFrame(event.frame, event.seconds, rgb))
                         messages = []
                 elif event:
                     messages.append(event)
-        yield Step(messages)
+        yield WorkItem(messages)
 
     def _read(self, frame: Frame) -> np.ndarray | None:
         try:
@@ -152,24 +152,24 @@ class Prediction:
         self._first_skipped = self._first_skipped or describe(error)
         tqdm.write(f"skipped {describe(error)}", sys.stderr)
 
-    def _submit(self, picture: Picture) -> FrameInFlight | None:
+    def _submit(self, decoded: DecodedFrame) -> FrameInFlight | None:
         try:
-            self._stream.view_of(size_of(picture.rgb))
+            self._stream.view_of(size_of(decoded.rgb))
         except SegError as error:
             if self._source.fps:  # The crop or mask would fit none of this camera's frames.
                 raise
-            self._skip(SegError(f"{picture.frame.name}: {error}"))
+            self._skip(SegError(f"{decoded.frame.name}: {error}"))
             return None
         settings = self._settings
         return self._stream.submit(
-            picture.rgb, self._images, settings.opacity, settings.threshold, time=picture.seconds
+            decoded.rgb, self._requested_images, settings.opacity, settings.threshold, time=decoded.seconds
         )
 
-    def _write(self, step: Step, in_flight: FrameInFlight | None) -> None:
-        if self._bag and step.messages:
-            self._bag.copy(step.messages, self._source)
-        if step.picture and in_flight:
-            frame, seconds, rgb = step.picture
+    def _write(self, item: WorkItem, in_flight: FrameInFlight | None) -> None:
+        if self._bag and item.messages:
+            self._bag.copy(item.messages, self._source)
+        if item.decoded and in_flight:
+            frame, seconds, rgb = item.decoded
             name = printable(frame.name)
             result = in_flight.result()
             for output in self._outputs:
@@ -181,32 +181,32 @@ class Prediction:
             self._visibility.add(name, result)
             self._record.frames += 1
 
-    def _open_outputs(self, files: ExitStack, first: Picture) -> None:
+    def _open_outputs(self, files: ExitStack, first: DecodedFrame) -> None:
         results = self._results
         settings = self._settings
         fps = self._source.fps
         self._record.first_seconds = first.seconds
         self._record.period_seconds = settings.selection.every / (fps or DEFAULT_FPS)
-        # Before anything goes, so that a kill cannot leave an earlier run's word that all is there.
+        # Marks the results as unfinished before the old ones are removed, in case we are killed in between.
         self._record.write(results.folder)
-        if (results.folder / RECORD_FILE).exists():  # A new folder is spared that wait for the disk.
+        if (results.folder / RECORD_FILE).exists():  # Clearing syncs the disk, which a new folder does not need.
             results.clear()
 
         table = files.enter_context(results.writing(TABLE)).open("w", encoding="utf-8", newline="")
         self._table = TableWriter(files.enter_context(table), self._record)
         archive = files.enter_context(ZipFile(files.enter_context(results.writing(THUMBNAILS)), "w"))
-        # Separate images may have nothing to do with each other.
+        # Separate images may be unrelated, so each gets a thumbnail.
         self._thumbnails = ThumbnailWriter(archive, self._stream.mounting, SECONDS_BETWEEN_THUMBNAILS if fps else 0)
 
-        groups = self._stream.group_names if outputs.GROUPS in settings.outputs else []
-        with_overlay = outputs.OVERLAY in settings.outputs
-        with_labels = outputs.LABELS in settings.outputs
-        self._outputs.append(outputs.Images(results, files, groups, with_labels, with_overlay and not fps))
+        groups = self._stream.group_names if GROUPS in settings.outputs else []
+        with_overlay = OVERLAY in settings.outputs
+        with_labels = LABELS in settings.outputs
+        self._outputs.append(ImageOutput(results, files, groups, with_labels, with_overlay and not fps))
         if fps and with_overlay:
             is_video = not self._source.recording
-            self._outputs.append(outputs.Video(results, files, fps / settings.selection.every, keeps_times=is_video))
+            self._outputs.append(VideoOutput(results, files, fps / settings.selection.every, keeps_times=is_video))
         if settings.to_bag:
-            self._bag = outputs.Bag(results, files, groups)
+            self._bag = BagOutput(results, files, groups)
             names = {entry.id: entry.name for entry in self._record.classes}
             self._bag.add_classes(names, settings.threshold, first.frame)
             self._outputs.append(self._bag)
