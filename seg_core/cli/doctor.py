@@ -13,6 +13,7 @@ from seg_core.support.errors import SegError
 
 if TYPE_CHECKING:
     from seg_core.cli.installation import Installation
+    from seg_core.cli.middleware import Middleware
 
 PACKAGES = {
     "openvino": "the CPU engine",
@@ -37,7 +38,8 @@ ROS_MODULES = {
 }
 ROS_VARIABLES = (
     "ROS_DISTRO", "ROS_DOMAIN_ID", "RMW_IMPLEMENTATION", "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY",
-    "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE",
+    "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS", "CYCLONEDDS_URI",
+    "ZENOH_SESSION_CONFIG_URI",
 )  # fmt: skip
 
 
@@ -57,14 +59,17 @@ def _report_machine(found: Installation) -> None:
         _line(package, found.version_of(package) or f"missing (for {purpose})")
 
 
-def _report_ros(found: Installation) -> None:
+def _report_ros(middleware: Middleware | None) -> None:
     for module, purpose in ROS_MODULES.items():
         _line(module, "installed" if util.find_spec(module) else f"missing (for {purpose})")
     settings = [f"{name}={os.environ[name]}" for name in ROS_VARIABLES if name in os.environ]
     _line("ROS settings", " ".join(settings) or "none")
     if (nodes := util.find_spec("seg_ros")) and nodes.origin:
         _line("DDS profiles", Path(nodes.origin).parent / "dds")
-    _line("/dev/shm", f"{found.free_shared_memory / 1e6:.0f} MB free")
+    if middleware:
+        _line("middleware", middleware.name or "does not load")
+        _line("/dev/shm", f"{middleware.free_shared_memory / 1e6:.0f} MB free")
+        _line("socket buffer", f"at most {middleware.socket_buffer_limit / 1e6:.1f} MB (net.core.rmem_max)")
 
 
 def _report_engine(engine: dict[str, Any]) -> None:
@@ -91,13 +96,15 @@ def command(**engine: Any) -> None:
       seg doctor --model my_model --backend tensorrt
     """
     from seg_core.cli.installation import inspect_installation
+    from seg_core.cli.middleware import inspect_middleware, middleware_mismatches
     from seg_core.cli.mismatches import find_mismatches
     from seg_core.runtime.backends.gpus import has_nvidia_hardware
 
     found = inspect_installation(has_nvidia_hardware())
+    middleware = inspect_middleware()
     _report_machine(found)
-    _report_ros(found)
-    for fault, cure in find_mismatches(found):
+    _report_ros(middleware)
+    for fault, cure in [*find_mismatches(found), *(middleware_mismatches(middleware) if middleware else ())]:
         _line("MISMATCH", fault)
         _line("  cure", cure)
     _report_engine(engine)

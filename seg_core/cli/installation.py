@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import os
 import runpy
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +14,6 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-SHARED_MEMORY = Path("/dev/shm")
 JETPACK_RELEASE = Path("/etc/nv_tegra_release")
 
 
@@ -24,7 +22,6 @@ class Installation:
     """CUDA versions are the major ones, unless they say otherwise."""
 
     versions: Mapping[str, str]
-    free_shared_memory: float
     has_gpu: bool = False
     is_jetson: bool = False
     driver_cuda: int | None = None
@@ -32,7 +29,6 @@ class Installation:
     oldest_capability: tuple[int, int] | None = None
     torch_cuda: int | None = None
     ros_distribution: str = ""
-    other_dds_users: tuple[int, ...] = ()
 
     def version_of(self, package: str) -> str | None:
         """NVIDIA's packages may have their CUDA version in their names."""
@@ -87,20 +83,10 @@ def _torch_cuda() -> int | None:
     return Version(cuda).major if cuda else None
 
 
-def _other_dds_users() -> tuple[int, ...]:
-    owners = set()
-    for pattern in ("fastrtps_*", "fastdds_*"):
-        for segment in SHARED_MEMORY.glob(pattern):
-            with suppress(FileNotFoundError):
-                owners.add(segment.stat().st_uid)
-    return tuple(sorted(owners - {os.geteuid()}))
-
-
 def inspect_installation(has_gpu: bool) -> Installation:
     driver = _driver_version()
     return Installation(
         versions=_versions(),
-        free_shared_memory=shutil.disk_usage(SHARED_MEMORY).free,
         has_gpu=has_gpu,
         is_jetson=JETPACK_RELEASE.exists(),
         driver_cuda=driver // 1000 or None,
@@ -108,5 +94,4 @@ def inspect_installation(has_gpu: bool) -> Installation:
         oldest_capability=min(_capabilities(), default=None),
         torch_cuda=_torch_cuda(),
         ros_distribution=os.environ.get("ROS_DISTRO", ""),
-        other_dds_users=_other_dds_users(),
     )

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from seg_core.cli.installation import Installation
 
-SHARED_MEMORY_FOR_FOUR_NODES = 300e6
 OLDEST_TENSORRT = "10.3"
 CUDA_OF_DRIVER_535 = (12, 2)
 TURING = (7, 5)
@@ -106,13 +105,6 @@ def _ros(found: Installation) -> Iterator[Mismatch]:
         yield Mismatch(
             f"the extra `ros` is installed over ROS 2 {found.ros_distribution}",
             "deactivate && python3 -m venv --clear --system-site-packages .venv, then install without that extra",
-        )
-    if found.free_shared_memory < SHARED_MEMORY_FOR_FOUR_NODES:
-        yield Mismatch("/dev/shm has too little room for large frames", "docker run --ipc host, or: fastdds shm clean")
-    for user in found.other_dds_users:
-        yield Mismatch(
-            f"Fast DDS's shared memory is also used by user {user}, whose frames may never arrive here",
-            f"run all nodes as one user; for our image, docker build --build-arg UID={user}",
         )
 
 

@@ -17,7 +17,7 @@ JETSON |= KERNELS
 
 
 def mismatches(versions, **facts):
-    facts = {"free_shared_memory": 1e9, "has_gpu": True, "driver_cuda": 12, "driver_cuda_minor": 2, **facts}
+    facts = {"has_gpu": True, "driver_cuda": 12, "driver_cuda_minor": 2, **facts}
     return [" -> ".join(mismatch) for mismatch in find_mismatches(Installation(versions, **facts))]
 
 
@@ -46,8 +46,6 @@ def test_sound_installations_have_no_mismatch():
         ({"setuptools": "79.0.1", "packaging": "21.3"}, {}, '"packaging>=24.2"'),
         ({"setuptools": "80.0", "colcon-core": "0.20"}, {}, '"setuptools<80"'),
         ({"ros-rclpy": "7.1.6"}, {"ros_distribution": "humble"}, "without that extra"),
-        ({}, {"free_shared_memory": 64e6}, "--ipc host"),
-        ({}, {"other_dds_users": (1000,)}, "UID=1000"),
     ],
 )
 def test_each_mismatch_has_its_cure(versions, facts, cure):
