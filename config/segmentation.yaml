@@ -24,6 +24,7 @@
 
     # These also change while running, with `ros2 param set`.
     overlay_opacity: 0.5
+    max_jpeg_fps: 0.0          # the most JPEG overlays a second, for a slow link; 0 for one with every frame
     confidence_threshold: 0.0  # less confident pixels get class 255
     target_fps: 30.0           # diagnostics warn under this, or under the camera's own rate if that is lower
     latency_budget_ms: 100.0   # and when p95 latency is over this

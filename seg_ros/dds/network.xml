@@ -12,6 +12,8 @@
       <transport_descriptor>
         <transport_id>udp</transport_id>
         <type>UDPv4</type>
+        <!-- For frames from another machine. The kernel grants at most net.core.rmem_max. -->
+        <receiveBufferSize>67108864</receiveBufferSize>
       </transport_descriptor>
     </transport_descriptors>
     <participant profile_name="seg_ros" is_default_profile="true">

@@ -9,7 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from seg_ros.diagnostics.statistics import Snapshot
-from seg_ros.middleware.events import PublisherEventCallbacks
+from seg_ros.middleware.events import create_publisher
 
 OK = DiagnosticStatus.OK
 WARN = DiagnosticStatus.WARN
@@ -67,8 +67,7 @@ class SparingLog:
 class Reporter(SparingLog):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        events = PublisherEventCallbacks(use_default_callbacks=False)
-        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10, event_callbacks=events)
+        self._publisher = create_publisher(node, DiagnosticArray, "/diagnostics", 10)
 
     def status(self, subject: str, problems: Sequence[Problem], values: Mapping[str, object]) -> DiagnosticStatus:
         return DiagnosticStatus(

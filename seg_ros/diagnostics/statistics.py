@@ -10,7 +10,6 @@ import numpy as np
 
 WINDOW_SECONDS = 5.0
 MOST_SAMPLES = 2000
-LONGEST_SUDDEN_LAG_SECONDS = 600.0
 RANKS = {"p50": 50, "p95": 95, "p99": 99, "max": 100}
 TOTALS = ("processing", "latency")
 
@@ -32,26 +31,6 @@ class Rate:
         if now - last > WINDOW_SECONDS + (last - first) / gaps:
             return 0.0
         return gaps / max(last - first, now - first - (last - first) / gaps, 1e-6)
-
-
-class StampAge:
-    """How old a frame was on arrival, where its stamp can be believed.
-
-    A lag grows from nothing, to any length. Another clock, such as a bag's, is far off from its first frame.
-    """
-
-    def __init__(self) -> None:
-        self._previous_ns = 0
-        self._believed_age = 0.0
-
-    def seconds(self, stamp_ns: int, now_ns: int) -> float | None:
-        advanced = stamp_ns > max(self._previous_ns, 0)
-        self._previous_ns = stamp_ns
-        age = (now_ns - stamp_ns) / 1e9
-        if not (advanced and 0 <= age <= self._believed_age + LONGEST_SUDDEN_LAG_SECONDS):
-            return None
-        self._believed_age = age
-        return age
 
 
 class Distribution:

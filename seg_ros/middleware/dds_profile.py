@@ -32,21 +32,23 @@ def use_large_frame_profile(environment: MutableMapping[str, str]) -> None:
     _set_up_cyclone(environment)
 
 
-def cure_for_loss(rmw: str, environment: Mapping[str, str]) -> str:
+def cure_for_loss(rmw: str, environment: Mapping[str, str], socket_overflows: bool) -> str:
     """What to do when frames do not reach a process that has this middleware and environment."""
-    if "fastrtps" in rmw:
-        for name in (FAST_DDS_2, FAST_DDS_3):
-            if Path(environment.get(name, "")).parent == PROFILES:
-                return f"restart the publisher after: export {name}={shlex.quote(environment[name])}"
-        # Our profile would take the place of the user's, and of any restrictions in it.
-        return f"give the publisher's Fast DDS profile a shared-memory segment_size of {WANTED_BYTES}"
-    cures = []
-    if "cyclonedds" in rmw:
-        if kernel_limit() < WANTED_BYTES:
-            cures.append(f"restart this node after: {RAISE_LIMIT}")
-        if environment.get(CYCLONE_URI) != CYCLONE_BUFFER:
-            cures.append(f"remove any smaller SocketReceiveBufferSize from your {CYCLONE_URI}")
-    return ", and ".join(cures) or "check the network, or send compressed frames"
+    is_fast_dds = "fastrtps" in rmw
+    our_profile = [name for name in (FAST_DDS_2, FAST_DDS_3) if Path(environment.get(name, "")).parent == PROFILES]
+    if not socket_overflows:
+        if not is_fast_dds:
+            return "check the network, and the nodes between the camera and this one"
+        if not our_profile:
+            # Ours would take the place of the user's, and of any restrictions in it.
+            return f"give the publisher's Fast DDS profile a shared-memory segment_size of {WANTED_BYTES}"
+        return f"restart the publisher after: export {our_profile[0]}={shlex.quote(environment[our_profile[0]])}"
+    cures = [f"restart this node after: {RAISE_LIMIT}"] if kernel_limit() < WANTED_BYTES else []
+    if is_fast_dds and not our_profile:
+        cures.append(f"give your Fast DDS profile a UDP receiveBufferSize of {WANTED_BYTES}")
+    if not is_fast_dds and environment.get(CYCLONE_URI) != CYCLONE_BUFFER:
+        cures.append(f"remove any smaller SocketReceiveBufferSize from your {CYCLONE_URI}")
+    return ", and ".join(cures) or "send compressed frames"
 
 
 def _set_up_cyclone(environment: MutableMapping[str, str]) -> None:

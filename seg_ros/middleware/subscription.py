@@ -12,7 +12,7 @@ from rclpy.qos import QoSPolicyKind, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from seg_core.support.errors import SegError
-from seg_ros.middleware.events import SubscriptionEventCallbacks
+from seg_ros.middleware.events import SubscriptionEventCallbacks, UnsupportedEventTypeError
 
 # Deep enough that frames are dropped by us, who count them, rather than by DDS.
 DEPTH = 5
@@ -45,20 +45,39 @@ class FollowingSubscription:
         callback: Callable[[Any], None],
         raw: bool = False,
         depth: int = DEPTH,
-        other_topic: str = "",
+        fallback_topic: str = "",
+        on_lost: Callable[[int], None] | None = None,
     ) -> None:
-        """The topics are already resolved. `other_topic` is taken while only it is published with this type."""
+        """The topics are already resolved. `fallback_topic` is used while only it is published with this type.
+
+        `on_lost` gets the number of messages that the middleware knows to be lost, if it can tell.
+        """
         self._node = node
         self._kind = kind
-        self._topics = [topic, other_topic] if other_topic not in ("", topic) else [topic]
+        self._topics = [topic, fallback_topic] if fallback_topic not in ("", topic) else [topic]
         self._callback = callback
         self._raw = raw
         self._depth = depth
+        self._on_lost = on_lost
         self._subscription: Any = None
         self.topic = topic
         self.reliability: Any = None
         self._follow()
         self._timer = steady_timer(node, FOLLOW_EVERY_SECONDS, self._follow)
+
+    @property
+    def depth(self) -> int:
+        """After any override."""
+        return self._subscription.qos_profile.depth
+
+    def take_waiting(self) -> list[Any]:
+        """The messages that are still queued. The executor would take one each time round, and fall behind."""
+        messages: list[Any] = []
+        handle = self._subscription.handle
+        with handle:
+            while len(messages) < self.depth and (taken := handle.take_message(self._kind, self._raw)):
+                messages.append(taken[0])
+        return messages
 
     def close(self) -> None:
         self._node.destroy_timer(self._timer)
@@ -89,7 +108,7 @@ class FollowingSubscription:
         kind = f"{self._kind.__module__.partition('.')[0]}/msg/{self._kind.__name__}"
         return next((topic for topic in self._topics if is_published_as(self._node, topic, kind)), self.topic)
 
-    def _override(self) -> str:
+    def _reliability_override(self) -> str:
         name = f"qos_overrides.{self.topic}.subscription.reliability"
         if not self._node.has_parameter(name):
             description = "auto follows the publishers; or reliable, or best_effort."
@@ -99,9 +118,9 @@ class FollowingSubscription:
             raise SegError(f"parameter {name} must be one of {', '.join(RELIABILITIES)}")
         return override
 
-    def _wanted(self) -> Any:
-        if self._override() != "auto":
-            return ReliabilityPolicy[self._override().upper()]
+    def _wanted_reliability(self) -> Any:
+        if self._reliability_override() != "auto":
+            return ReliabilityPolicy[self._reliability_override().upper()]
         offered = {info.qos_profile.reliability for info in self._node.get_publishers_info_by_topic(self.topic)}
         if ReliabilityPolicy.BEST_EFFORT in offered:
             return ReliabilityPolicy.BEST_EFFORT
@@ -110,23 +129,36 @@ class FollowingSubscription:
     def _follow(self) -> None:
         before = (self.topic, self.reliability)
         self.topic = self._published_topic()
-        wanted = self._wanted()
+        wanted = self._wanted_reliability()
         if (self.topic, wanted) == before:
             return
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
         self.reliability = wanted
         try:
-            self._subscription = self._node.create_subscription(
-                self._kind,
-                self.topic,
-                self._callback,
-                QoSProfile(depth=self._depth, reliability=wanted),
-                # rclpy would warn that nothing will be received, just before we mend that.
-                event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=self._override() != "auto"),
-                qos_overriding_options=QoSOverridingOptions(OTHER_POLICIES),
-                raw=self._raw,
-            )
+            self._subscription = self._subscribe(reports_loss=self._on_lost is not None)
+        except UnsupportedEventTypeError:
+            self._subscription = self._subscribe(reports_loss=False)
         except RuntimeError as error:
             raise SegError(f"cannot subscribe to {self.topic}: {error}") from None
         self._node.get_logger().info(f"subscribed to {self.topic} ({wanted.name.lower()})")
+
+    def _subscribe(self, reports_loss: bool) -> Any:
+        def report(event: Any) -> None:
+            if self._on_lost:
+                self._on_lost(event.total_count_change)
+
+        events = SubscriptionEventCallbacks(
+            message_lost=report if reports_loss else None,
+            # rclpy would warn that nothing will be received, just before we mend that.
+            use_default_callbacks=self._reliability_override() != "auto",
+        )
+        return self._node.create_subscription(
+            self._kind,
+            self.topic,
+            self._callback,
+            QoSProfile(depth=self._depth, reliability=self.reliability),
+            event_callbacks=events,
+            qos_overriding_options=QoSOverridingOptions(OTHER_POLICIES),
+            raw=self._raw,
+        )

@@ -24,7 +24,7 @@ class Setting(NamedTuple):
     changes: Literal["never", "unconfigured", "live"] = "never"
     numbers: bool = False  # Text that may also be given as a list of whole numbers.
 
-    def objection(self, value: Any) -> str | None:
+    def complaint(self, value: Any) -> str | None:
         if self.numbers and isinstance(value, (list, array)) and all(type(item) is int for item in value):
             return None
         kind = type(self.default)
@@ -115,7 +115,7 @@ class Parameters:
         part, _, own = name.rpartition(".")
         return self._for_parts.get(own) if part else None
 
-    def publish_fact(self, name: str, value: Any, description: str) -> None:
+    def set_read_only(self, name: str, value: Any, description: str) -> None:
         """A parameter that only the node sets."""
         # rclpy has no way to replace a read-only parameter, which loading another model calls for.
         self._node._parameters.pop(name, None)
@@ -125,8 +125,8 @@ class Parameters:
 
     def _check_override(self, name: str, value: Any) -> None:
         if setting := self._table.get(name) or self._setting_of_a_part(name):
-            if objection := setting.objection(value):
-                raise SegError(f"parameter {name} {objection}")
+            if complaint := setting.complaint(value):
+                raise SegError(f"parameter {name} {complaint}")
         elif not name.startswith(("qos_overrides.", "use_sim_time", "start_type_description", "class_")):
             part, dot, own = name.rpartition(".")
             if meant := difflib.get_close_matches(own, self._for_parts if part else self._table, 1, 0.8):
@@ -137,11 +137,11 @@ class Parameters:
     def _on_set(self, changed: list[Parameter]) -> SetParametersResult:
         for parameter in changed:
             if setting := self._table.get(parameter.name):
-                objection = setting.objection(parameter.value)
+                complaint = setting.complaint(parameter.value)
                 if setting.changes == "unconfigured" and self._is_configured():
-                    objection = objection or "changes only while the node is unconfigured; deactivate and clean it up"
-                if objection:
-                    return SetParametersResult(successful=False, reason=f"{parameter.name} {objection}")
+                    complaint = complaint or "changes only while the node is unconfigured; deactivate and clean it up"
+                if complaint:
+                    return SetParametersResult(successful=False, reason=f"{parameter.name} {complaint}")
         for parameter in changed:
             if act := self._before_change.get(parameter.name):
                 try:

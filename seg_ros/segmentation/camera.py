@@ -1,45 +1,48 @@
-"""One camera of the segmentation node: the way of its frames, and its health."""
+"""One camera of the segmentation node: receiving, decoding and publishing its frames, and its health."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from rclpy.node import Node
 
 from seg_core.media import camera_decoder
 from seg_core.media.bit_depth import BitDepth
+from seg_core.media.messages import Header
 from seg_core.media.sizes import Size, size_of
 from seg_core.runtime.request import Result
 from seg_core.runtime.stream import QueuedFrame, Stream
 from seg_core.support.errors import SegError
-from seg_ros.diagnostics.health import ERROR, OK, Problem, Reporter, is_silent, problems_in, values_of
-from seg_ros.diagnostics.statistics import StampAge, Statistics
-from seg_ros.messages import cdr
-from seg_ros.middleware.subscription import DEPTH, FollowingSubscription, is_published_as
+from seg_ros.diagnostics.health import ERROR, OK, WARN, Problem, Reporter, is_silent, problems_in, values_of
+from seg_ros.diagnostics.stamp_age import StampAge
+from seg_ros.diagnostics.statistics import Statistics
 from seg_ros.process.camera_names import prefix_of
 from seg_ros.segmentation import transports
-from seg_ros.segmentation.intake import MOST_WAITING_PACKETS, Intake, Receipt
-from seg_ros.segmentation.outputs import Outputs, outputs_for
-from seg_ros.segmentation.sight import Sight
+from seg_ros.segmentation.camera_input import CameraInput
+from seg_ros.segmentation.decode_queue import DecodeQueue, MessageInfo
+from seg_ros.segmentation.picture_monitor import PictureMonitor
+from seg_ros.segmentation.publishers import CameraPublishers, outputs_for
 
 UNKNOWN_LATENCY = "unknown: the stamps are zero, repeated or on another clock"
 
 
-class Arrival(NamedTuple):
-    header: cdr.Header
-    picture: camera_decoder.Decoded[Receipt]
-    time: float
+class ReceivedFrame(NamedTuple):
+    """`age_seconds` is from its stamp to its arrival, if the stamp can be believed."""
+
+    header: Header
+    picture: camera_decoder.Decoded[MessageInfo]
+    arrival_time: float
     age_seconds: float | None
 
 
 class DecodedFrame(NamedTuple):
-    """`rgb` is `reduction` times smaller than the camera's `size`, as far as the `stream` and `topics` allow."""
+    """`rgb` is `reduction` times smaller than the camera's `size`. The results go to `topics`."""
 
-    arrival: Arrival
+    received: ReceivedFrame
     stream: Stream
     topics: list[str]
     size: Size
@@ -49,150 +52,138 @@ class DecodedFrame(NamedTuple):
 
     def queue(self, opacity: float, threshold: float) -> QueuedFrame:
         # A driver that leaves its stamps at zero gets steady labels by the frames' arrival.
-        seconds = self.arrival.header.stamp_ns / 1e9 or self.arrival.time
+        seconds = self.received.header.stamp_ns / 1e9 or self.received.arrival_time
         return self.stream.queue(self.rgb, outputs_for(self.topics), opacity, threshold, self.reduction, time=seconds)
 
 
 class Camera:
+    """The executor receives and calls `health`, the worker calls `decode`, and the publishing thread `publish`."""
+
     def __init__(
         self, node: Node, reporter: Reporter, name: str, transport: str, bit_depth: int, stream: Stream
     ) -> None:
-        self._node = node
-        self._reporter = reporter
-        self._transport = transport
-        self._message_class = transports.message_class(transport)
-        self._bit_depth = BitDepth(bit_depth)
+        transports.message_class(transport)  # A missing message package fails the configuring, not the activation.
         self.name = name or "camera"
-        prefix = prefix_of(name)
-        self._image_topic = node.resolve_topic_name(f"{prefix}image")
         self.stream = stream
         self.size: Size | None = None
         self.statistics = Statistics(time.monotonic())
-        self._stamps = StampAge()
-        self._sight = Sight()
-        self._subscription: FollowingSubscription | None = None
-        self._intake: Intake | None = None
-        self._outputs = Outputs(node, prefix, stream)
+        self._node = node
+        self._reporter = reporter
+        self._transport = transport
+        self._bit_depth = BitDepth(bit_depth)
+        self._image_topic = node.resolve_topic_name(f"{prefix_of(name)}image")
+        self._stamp_age = StampAge()
+        self._publishers = CameraPublishers(node, prefix_of(name), stream)
+        self._is_subscribed = False
 
-    @property
-    def topic(self) -> str:
-        subscription = self._subscription
-        return subscription.topic if subscription else transports.transport_topic(self._image_topic, self._transport)
-
-    def subscribe(self, offer: Callable[[Camera, Arrival], bool]) -> None:
-        """`offer` passes a frame on, and says whether that dropped another."""
+    def subscribe(self, enqueue: Callable[[Camera, ReceivedFrame], bool]) -> None:
+        """`enqueue` hands a frame to the worker, and says whether that dropped an older one."""
         self.statistics = Statistics(time.monotonic())
-        self._sight = Sight()
-        self._intake = Intake(transports.KINDS[self._transport], self._bit_depth, partial(self._on_picture, offer))
-        self._subscription = FollowingSubscription(
-            self._node,
-            self._message_class,
-            self.topic,
-            self._on_message,
-            raw=True,
-            # One lost packet of a video costs every frame up to the next key frame.
-            depth=DEPTH if self._transport == transports.RAW else MOST_WAITING_PACKETS,
-            other_topic=self._image_topic,
-        )
+        self._monitor = PictureMonitor()
+        kind = transports.KINDS[self._transport]
+        self._decode_queue = DecodeQueue(kind, self._bit_depth, partial(self._on_picture, enqueue))
+        self._input = CameraInput(self._node, self._image_topic, self._transport, self._on_message)
+        self._is_subscribed = True
 
     def unsubscribe(self) -> None:
-        if self._subscription:
-            self._subscription.close()
-            self._subscription = None
-        if self._intake:
-            self._intake.close()
-            self._intake = None
+        if self._is_subscribed:
+            self._input.close()
+            self._decode_queue.close()
+            self._is_subscribed = False
 
-    def _on_message(self, message: bytes) -> None:
-        if self._intake and not self._intake.take(message):
+    def close(self) -> None:
+        self._publishers.close()
+
+    def _on_message(self, message: bytes, header: Header) -> None:
+        if not self._decode_queue.put(message, header):
             self.statistics.received(time.monotonic())
             self._reject("the video arrives faster than it can be decoded")
 
-    def _on_picture(self, offer: Callable[[Camera, Arrival], bool], picture: camera_decoder.Decoded[Receipt]) -> None:
+    def _on_picture(
+        self, enqueue: Callable[[Camera, ReceivedFrame], bool], picture: camera_decoder.Decoded[MessageInfo]
+    ) -> None:
         now = time.monotonic()
-        header, arrived = picture.tag
+        header, arrival_time = picture.tag
         self.statistics.received(now)
-        age = self._stamps.seconds(header.stamp_ns, self._node.get_clock().now().nanoseconds)
+        clock: Any = self._node.get_clock()
+        age = self._stamp_age.seconds(header.stamp_ns, clock.now().nanoseconds, clock.ros_time_is_active)
         if age is not None:
-            age = max(age - (now - arrived), 0)
+            age = max(age - (now - arrival_time), 0)
         if picture.problem:
             self._reject(picture.problem)
-        elif offer(self, Arrival(header, picture, arrived, age)):
+        elif enqueue(self, ReceivedFrame(header, picture, arrival_time, age)):
             self.statistics.dropped()
 
-    def _reject(self, cause: str) -> None:
-        self.statistics.rejected(time.monotonic(), cause)
-        self._reporter.warn(f"{self.name} rejects", f"rejected a frame on {self.topic}: {cause}")
-
-    def close(self) -> None:
-        self._outputs.close()
-
-    def decode(self, arrival: Arrival) -> DecodedFrame | None:
+    def decode(self, frame: ReceivedFrame, max_jpeg_fps: float) -> DecodedFrame | None:
         """None for a frame that is rejected, also because the crop or the mask does not fit it."""
         began = time.monotonic()
         stream = self.stream
-        topics = self._outputs.wanted_topics()
-        reducible = arrival.picture.reducible
+        subscribed = self._publishers.subscribed_topics()
+        reducible = frame.picture.reducible
         try:
-            reduction = stream.reduction_for(reducible.size, outputs_for(topics)) if reducible else 1
-            rgb = reducible.read(reduction) if reducible else arrival.picture.read()
+            # By what is subscribed and not by what is due, so that the labels do not change with the JPEG's turns.
+            reduction = stream.reduction_for(reducible.size, outputs_for(subscribed)) if reducible else 1
+            rgb = reducible.read(reduction) if reducible else frame.picture.read()
             size = reducible.size if reducible else size_of(rgb)
             stream.view_of(size)
         except SegError as error:
             self._reject(str(error))
             return None
-        stage_ms = {"waiting": (began - arrival.time) * 1000, "decode": (time.monotonic() - began) * 1000}
-        return DecodedFrame(arrival, stream, topics, size, reduction, rgb, stage_ms)
+        topics = self._publishers.due_topics(subscribed, frame.arrival_time, max_jpeg_fps)
+        stage_ms = {"waiting": (began - frame.arrival_time) * 1000, "decode": (time.monotonic() - began) * 1000}
+        return DecodedFrame(frame, stream, topics, size, reduction, rgb, stage_ms)
 
     def publish(self, frame: DecodedFrame, result: Result, batch: int) -> None:
-        header = frame.arrival.header
-        drawn = time.monotonic()
-        self._outputs.notices.announce(frame.stream.classes, header.stamp_ns, result.repeated)
-        self._outputs.publish_images(frame.topics, header, result)
+        header, _, arrival_time, age_seconds = frame.received
+        publishers = self._publishers
+        began = time.monotonic()
+        publishers.notices.announce(frame.stream.classes, header.stamp_ns, result.repeated)
+        publishers.publish_images(frame.topics, header, result)
         done = time.monotonic()
-        self._sight.note(result, header.stamp_ns, done)
+        self._monitor.add(result, header.stamp_ns, done)
         stage_ms = {
             **frame.stage_ms,
             **result.stage_ms,
-            "publish": (done - drawn) * 1000,
-            "processing": (done - frame.arrival.time) * 1000,
+            "publish": (done - began) * 1000,
+            "processing": (done - arrival_time) * 1000,
         }
-        if frame.arrival.age_seconds is not None:
-            stage_ms["latency"] = frame.arrival.age_seconds * 1000 + stage_ms["processing"]
-            self._outputs.publish_figure("latency_ms", stage_ms["latency"])
-        self._outputs.publish_figure("processing_ms", stage_ms["processing"])
-        self._outputs.publish_figure("fps", self.statistics.labelled(done, stage_ms))
-        if self._outputs.wants_timing():
+        if age_seconds is not None:
+            stage_ms["latency"] = age_seconds * 1000 + stage_ms["processing"]
+            publishers.publish_metric("latency_ms", stage_ms["latency"])
+        publishers.publish_metric("processing_ms", stage_ms["processing"])
+        publishers.publish_metric("fps", self.statistics.labelled(done, stage_ms))
+        if publishers.is_timing_subscribed():
             times = {f"{stage}_ms": f"{ms:.3f}" for stage, ms in stage_ms.items()}
             values = {**times, **self.statistics.counts(), "batch": batch}
             status = self._reporter.status(f"{self.name} timing", [(OK, result.blind or "OK")], values)
-            status.hardware_id = self.topic
-            self._outputs.publish_timing(header, status)
+            status.hardware_id = self._input.topic
+            publishers.publish_timing(header, status)
 
     def health(self, target_fps: float, budget_ms: float) -> tuple[list[Problem], dict[str, object]]:
+        """The problems and values of its diagnostic status. Call it every second while it is subscribed."""
         now = time.monotonic()
         snapshot = self.statistics.snapshot(now)
-        values = {"topic": self.topic, **values_of(snapshot), "blind": self._sight.blind_frames}
-        problems = [*self._sight.problems(now), *problems_in(snapshot, target_fps, budget_ms)]
-        if "processing" in snapshot.percentiles and "latency" not in snapshot.percentiles:
+        loss = self._input.check_for_loss(now, is_silent(snapshot))
+        values = {"topic": self._input.topic, **values_of(snapshot)}
+        values.update(blind=self._monitor.blind_frames, lost_percent=f"{100 * loss.share:.1f}")
+        lacks_latency = "processing" in snapshot.percentiles and "latency" not in snapshot.percentiles
+        if lacks_latency:
             values["latency"] = UNKNOWN_LATENCY
-            problems.append((OK, f"latency is {UNKNOWN_LATENCY}"))
-        if self._subscription and is_silent(snapshot):
-            explanation = self._subscription.explain_silence()
-            for transport in self._other_transports():
-                explanation += f"; for the {transport} one, set image_transport:={transport}"
-            self._reporter.warn(f"{self.name} silence", explanation)
-            return [(ERROR, f"the camera is silent: {explanation}")], values
+
+        if is_silent(snapshot):
+            problems = [self._logged("silence", ERROR, f"the camera is silent: {self._input.explain_silence()}")]
+        else:
+            problems = [*self._monitor.problems(now), *problems_in(snapshot, target_fps, budget_ms)]
+            if lacks_latency:
+                problems.append((OK, f"latency is {UNKNOWN_LATENCY}"))
+        if loss.is_recurring:
+            problems.append(self._logged("loss", WARN, self._input.explain_loss(loss)))
         return problems, values
 
-    def _other_transports(self) -> list[str]:
-        """Those in which the camera is published."""
-        return [
-            transport
-            for transport, kind in transports.KINDS.items()
-            if transport != self._transport
-            if any(
-                is_published_as(self._node, topic, kind)
-                for topic in (self._image_topic, transports.transport_topic(self._image_topic, transport))
-            )
-        ]
+    def _logged(self, subject: str, level: bytes, message: str) -> Problem:
+        self._reporter.warn(f"{self.name} {subject}", message)
+        return level, message
+
+    def _reject(self, cause: str) -> None:
+        self.statistics.rejected(time.monotonic(), cause)
+        self._reporter.warn(f"{self.name} rejects", f"rejected a frame on {self._input.topic}: {cause}")

@@ -17,27 +17,27 @@ from seg_ros.process.parameters import Parameters
 from seg_ros.segmentation.settings import STREAM_SETTINGS
 
 
-class Loaded(NamedTuple):
+class PreparedModel(NamedTuple):
     segmenter: Segmenter
     streams: list[Stream]
 
 
 @contextmanager
-def _naming(camera: str) -> Iterator[None]:
+def _errors_of(camera: str) -> Iterator[None]:
     try:
         yield
     except SegError as error:
         raise SegError(f"camera {camera}: {error}" if camera else str(error)) from None
 
 
-class Loader(NamedTuple):
+class ModelLoader(NamedTuple):
     """The settings that every model of a configured node gets."""
 
     engine: Mapping[str, Any]
     cameras: Mapping[str, CameraSettings]
 
     @classmethod
-    def of(cls, settings: Parameters, names: Sequence[str], report: Callable[[str], None]) -> Loader:
+    def from_parameters(cls, settings: Parameters, names: Sequence[str], report: Callable[[str], None]) -> ModelLoader:
         engine = {name: settings[name] for name in ("backend", "precision", "size", "gpu")}
         cameras = {
             camera: CameraSettings(**{name: settings.of_part(camera, name) for name in STREAM_SETTINGS})
@@ -49,24 +49,24 @@ class Loader(NamedTuple):
         """Refuses at once what model.json alone shows to be wrong."""
         found = load_model(model)
         for camera, settings in self.cameras.items():
-            with _naming(camera):
+            with _errors_of(camera):
                 camera_classes(found, settings)
 
-    def load(self, model: str) -> Loaded:
+    def load(self, model: str) -> PreparedModel:
         segmenter = Segmenter(model, **self.engine)
         streams = []
         for camera, settings in self.cameras.items():
-            with _naming(camera):
+            with _errors_of(camera):
                 streams.append(segmenter.stream(settings))
-        return Loaded(segmenter, streams)
+        return PreparedModel(segmenter, streams)
 
 
 class ModelChange:
     """Loads a model and prepares it for the cameras' sizes. `run` is for a thread of its own."""
 
-    def __init__(self, loader: Loader, model: str, sizes: Sequence[Size | None]) -> None:
+    def __init__(self, loader: ModelLoader, model: str, sizes: Sequence[Size | None]) -> None:
         self.model = model
-        self.loaded: Loaded | None = None
+        self.loaded: PreparedModel | None = None
         self.failure: str | None = None
         self._loader = loader
         self._sizes = sizes

@@ -7,7 +7,7 @@ from typing import Any
 
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
-from seg_core.model.folder import BUNDLED_MODEL
+from seg_core.model.folder import BUNDLED_MODEL, Model
 from seg_core.model.published import published_classes
 from seg_core.runtime.segmenter import Segmenter
 from seg_core.support.errors import SegError, describe
@@ -18,11 +18,11 @@ from seg_ros.process.camera_names import camera_names
 from seg_ros.process.main import Process
 from seg_ros.process.parameters import Parameters
 from seg_ros.segmentation.camera import Camera
-from seg_ros.segmentation.loading import Loaded, Loader, ModelChange
+from seg_ros.segmentation.loading import ModelChange, ModelLoader, PreparedModel
 from seg_ros.segmentation.settings import CAMERA_SETTINGS, SETTINGS
 from seg_ros.segmentation.worker import Worker
 
-FOLLOW_CHANGE_SECONDS = 0.05
+CHANGE_POLL_SECONDS = 0.05
 LARGE_IS_BETTER = "this GPU can run the more accurate model: make it with `seg get large`, and set model:=large"
 
 
@@ -81,15 +81,15 @@ class SegmentationNode(LifecycleNode):
         settings = self._settings
         names = camera_names(settings["cameras"])
         settings.declare_parts(names)
-        self._loader = Loader.of(settings, names, self._on_building)
+        self._loader = ModelLoader.from_parameters(settings, names, self._on_build_status)
         loaded = self._loader.load(settings["model"])
         transport = settings["image_transport"]
         for name, stream in zip(names, loaded.streams, strict=True):
             bit_depth = settings.of_part(name, "bit_depth")
             self._cameras.append(Camera(self, self._reporter, name, transport, bit_depth, stream))
-        self._use(loaded, settings["model"])
+        self._switch_to(loaded, settings["model"])
 
-    def _use(self, loaded: Loaded, model_setting: str) -> None:
+    def _switch_to(self, loaded: PreparedModel, model_setting: str) -> None:
         segmenter = self._segmenter = loaded.segmenter
         self._model_in_use = model_setting
         for camera, stream in zip(self._cameras, loaded.streams, strict=True):
@@ -100,15 +100,18 @@ class SegmentationNode(LifecycleNode):
         self.get_logger().info(f"{model.info.network} from {model.folder}, with {segmenter.backend}")
         if model.folder == BUNDLED_MODEL and segmenter.backend.gpu is not None:
             self.get_logger().info(LARGE_IS_BETTER, once=True)
+        self._publish_classes(model)
+
+    def _publish_classes(self, model: Model) -> None:
         # A camera with a label_set of its own tells its classes beside its labels.
         classes = published_classes(model, self._settings["label_set"])
         names = dict(zip(classes.ids, classes.tree.names, strict=True))
         ids = range(max(names) + 1)
         colors = [f"#{bytes(classes.palette[index]).hex()}" for index in ids]
-        self._settings.publish_fact(
+        self._settings.set_read_only(
             "class_names", [names.get(index, "") for index in ids], "The classes, by their ids."
         )
-        self._settings.publish_fact("class_colors", colors, "Their colours.")
+        self._settings.set_read_only("class_colors", colors, "Their colours.")
         if self._label_info:
             self.destroy_publisher(self._label_info)
         self._label_info = publish_label_info(self, classes.tree.names, classes.ids)
@@ -121,12 +124,12 @@ class SegmentationNode(LifecycleNode):
         self._failed_change = None
         self._change = ModelChange(self._loader, model, [camera.size for camera in self._cameras])
         self._process.start_thread(self._change.run)
-        self._change_timer = self._change_timer or steady_timer(self, FOLLOW_CHANGE_SECONDS, self._follow_change)
+        self._change_timer = self._change_timer or steady_timer(self, CHANGE_POLL_SECONDS, self._poll_model_change)
 
-    def _follow_change(self) -> None:
+    def _poll_model_change(self) -> None:
         change = self._change
         if change and change.loaded:
-            self._use(change.loaded, change.model)
+            self._switch_to(change.loaded, change.model)
         elif change and change.failure:
             self._failed_change = f"kept the earlier model, as {change.model or 'lite'} failed: {change.failure}"
             self.get_logger().error(self._failed_change)
@@ -145,7 +148,7 @@ class SegmentationNode(LifecycleNode):
         self._segmenter = self._label_info = self._change = self._failed_change = None
 
     def _start(self) -> None:
-        self._worker = Worker(self._process, self._cameras, self._settings, self._batch)
+        self._worker = Worker(self._process, self._cameras, self._settings, self._batch_size)
         for camera in self._cameras:
             camera.subscribe(self._worker.frames.put)
 
@@ -167,22 +170,22 @@ class SegmentationNode(LifecycleNode):
             if summary := camera.statistics.summary():
                 self.get_logger().info(f"{camera.name}: {summary}")
 
-    def _batch(self) -> int:
+    def _batch_size(self) -> int:
         segmenter = self._segmenter
         return segmenter.batch if segmenter else 1
 
-    def _on_building(self, message: str) -> None:
+    def _on_build_status(self, message: str) -> None:
         self.get_logger().info(message)
-        if self._worker and self._worker.is_this_thread():
-            self._worker.building = message
+        if self._worker and self._worker.is_current_thread():
+            self._worker.build_status = message
 
     def _every_second(self) -> None:
         self._publish_diagnostics()
         if self._worker:
-            self._worker.check_progress()
+            self._worker.end_if_hung()
 
     def _shared_problems(self, worker: Worker, segmenter: Segmenter) -> list[Problem]:
-        warnings = [worker.building, self._failed_change, self._change and "preparing the new model"]
+        warnings = [worker.build_status, self._failed_change, self._change and "preparing the new model"]
         if segmenter.wastes_gpu:
             reasons = "; ".join(f"{name}: {why}" for name, why in segmenter.passed_over.items())
             warnings.append(f"running on the CPU although this machine has a GPU ({reasons or 'as asked'})")

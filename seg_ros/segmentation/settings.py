@@ -12,8 +12,8 @@ from seg_ros.process.parameters import Setting
 from seg_ros.segmentation import transports
 
 # ROS has no None and no empty list.
-EMPTY: dict[Any, Any] = {None: "", (): [""]}
-PARTICULARS: dict[str, dict[str, Any]] = {
+EMPTY_VALUES: dict[Any, Any] = {None: "", (): [""]}
+ROS_SPECIFIC: dict[str, dict[str, Any]] = {
     "rotate": {"limits": (0, 270)},
     "crop": {"numbers": True},
     "steady": {"default": True},
@@ -21,8 +21,10 @@ PARTICULARS: dict[str, dict[str, Any]] = {
 
 
 def _parameter(field: Field[Any]) -> Setting:
-    setting = Setting(EMPTY.get(field.default, field.default), field.metadata["description"], changes="unconfigured")
-    return setting._replace(**PARTICULARS.get(field.name, {}))
+    setting = Setting(
+        EMPTY_VALUES.get(field.default, field.default), field.metadata["description"], changes="unconfigured"
+    )
+    return setting._replace(**ROS_SPECIFIC.get(field.name, {}))
 
 
 STREAM_SETTINGS = {field.name: _parameter(field) for field in fields(CameraSettings)}
@@ -53,6 +55,9 @@ SETTINGS = {
     **CAMERA_SETTINGS,
     "autostart": Setting(True, "Configure and activate without a lifecycle manager."),
     "overlay_opacity": Setting(0.5, "How strongly the overlay shows the class colours.", limits=(0, 1), changes="live"),
+    "max_jpeg_fps": Setting(
+        0.0, "The most JPEG overlays a second; 0 for one with every frame.", limits=(0, 1000), changes="live"
+    ),
     "confidence_threshold": Setting(0.0, "Less confident pixels get class 255.", limits=(0, 1), changes="live"),
     "target_fps": Setting(30.0, "Warn under this rate, or the camera's if lower.", limits=(0, 1000), changes="live"),
     "latency_budget_ms": Setting(100.0, "Warn when p95 latency is over this.", limits=(0.001, 60000), changes="live"),

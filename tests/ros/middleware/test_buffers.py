@@ -1,6 +1,7 @@
 """The DDS buffers that our processes ask for."""
 
 import os
+import socket
 import subprocess
 import sys
 
@@ -10,7 +11,9 @@ from helpers import ROOT
 from seg_core.support.socket_buffers import WANTED_BYTES, kernel_limit
 from seg_ros.middleware import dds_profile
 from seg_ros.middleware.dds_profile import CYCLONE_BUFFER, cure_for_loss, use_large_frame_profile
+from seg_ros.middleware.udp_drops import dropped_packets
 
+FAST_DDS = "rmw_fastrtps_cpp"
 CYCLONE = "rmw_cyclonedds_cpp"
 LARGEST_SOCKET_BUFFER = """
 import os, socket, rclpy
@@ -59,22 +62,36 @@ def test_setting_up_twice_changes_nothing():
 
 
 @pytest.mark.parametrize(
-    ("rmw", "users", "limit", "cure"),
+    ("rmw", "users", "socket_overflows", "limit", "cure"),
     [
-        ("rmw_fastrtps_cpp", {}, 212992, f"_DEFAULT_PROFILES_FILE={dds_profile.PROFILES}/network.xml"),
-        ("rmw_fastrtps_cpp", {"ROS_LOCALHOST_ONLY": "1"}, 212992, "/localhost.xml"),
-        ("rmw_fastrtps_cpp", {"FASTRTPS_DEFAULT_PROFILES_FILE": "/theirs.xml"}, 212992, "segment_size of 67108864"),
-        (CYCLONE, {}, 212992, "sudo sysctl -w net.core.rmem_max=67108864"),
-        (CYCLONE, {"CYCLONEDDS_URI": "/theirs.xml"}, 2**30, "SocketReceiveBufferSize from your CYCLONEDDS_URI"),
-        (CYCLONE, {}, 2**30, "compressed frames"),
-        ("rmw_zenoh_cpp", {}, 212992, "compressed frames"),
+        (FAST_DDS, {}, False, 212992, f"_DEFAULT_PROFILES_FILE={dds_profile.PROFILES}/network.xml"),
+        (FAST_DDS, {"ROS_LOCALHOST_ONLY": "1"}, False, 212992, "/localhost.xml"),
+        (FAST_DDS, {"FASTRTPS_DEFAULT_PROFILES_FILE": "/theirs.xml"}, False, 212992, "segment_size of 67108864"),
+        (FAST_DDS, {"FASTRTPS_DEFAULT_PROFILES_FILE": "/theirs.xml"}, True, 2**30, "receiveBufferSize of 67108864"),
+        (FAST_DDS, {}, True, 212992, "sudo sysctl -w net.core.rmem_max=67108864"),
+        (CYCLONE, {}, True, 212992, "sudo sysctl -w net.core.rmem_max=67108864"),
+        (CYCLONE, {"CYCLONEDDS_URI": "/theirs.xml"}, True, 2**30, "SocketReceiveBufferSize from your CYCLONEDDS_URI"),
+        (CYCLONE, {}, True, 2**30, "send compressed frames"),
+        ("rmw_zenoh_cpp", {}, False, 212992, "between the camera and this one"),
     ],
 )
-def test_the_cure_fits_the_middleware(monkeypatch, rmw, users, limit, cure):
+def test_the_cure_fits_the_middleware(monkeypatch, rmw, users, socket_overflows, limit, cure):
     monkeypatch.setattr(dds_profile, "kernel_limit", lambda: limit)
     environment = dict(users)
     use_large_frame_profile(environment)
-    assert cure_for_loss(rmw, environment).endswith(cure)
+    assert cure_for_loss(rmw, environment, socket_overflows).endswith(cure)
+
+
+def test_only_our_own_dropped_packets_are_counted():
+    before = dropped_packets()
+    with socket.socket(type=socket.SOCK_DGRAM) as full:
+        full.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+        full.bind(("127.0.0.1", 0))
+        for _ in range(10):
+            full.sendto(bytes(20000), full.getsockname())
+        assert dropped_packets() - before == 9
+        count = "from seg_ros.middleware.udp_drops import dropped_packets; print(dropped_packets())"
+        assert large_frames(sys.executable, "-c", count).stdout == "0\n"
 
 
 def test_large_frames_passes_on_arguments_and_the_exit_code():

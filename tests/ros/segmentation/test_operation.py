@@ -102,6 +102,22 @@ def test_simulated_time(ros, start):
     assert latencies[0].data > 1999
 
 
+def test_every_frame_between_two_ticks_of_the_clock_has_a_latency(ros, start):
+    start(use_sim_time=True)
+    masks, latencies = ros.collect(Image, "segmentation/labels"), ros.collect(Float32, "segmentation/latency_ms")
+    camera, clock, tick = ros.camera(), ros.camera("/clock", Clock), Clock()
+    tick.clock.sec, stamps = 100, iter(range(100 * 10**9 + 1, 101 * 10**9, 10**6))
+    ros.until(
+        lambda: latencies, lambda: (clock.publish(tick), camera.publish(image_message(RGB, stamp_ns=next(stamps))))
+    )
+    ros.spin(0.5)
+    latencies.clear()
+    for _ in range(5):
+        ros.answer(camera, image_message(RGB, stamp_ns=next(stamps)), masks)
+    ros.until(lambda: len(latencies) == 5)
+    assert all(latency.data > 0 for latency in latencies)
+
+
 def test_a_failed_engine_ends_the_process(ros, start, tmp_path):
     node = start(model=str(write_tiny_model(tmp_path / "model", [("Log", ["_"], {})])))
     camera = ros.camera()

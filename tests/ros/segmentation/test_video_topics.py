@@ -1,6 +1,6 @@
 """H.264, H.265 and 16-bit cameras, live."""
 
-import importlib.util
+import os
 
 import numpy as np
 import pytest
@@ -98,7 +98,8 @@ def test_a_cameras_bit_depth_is_steady_or_given(ros, start):
             assert np.array_equal(pixels(ros.answer(camera, frame, overlays))[..., 0], shown // divisor)
 
 
-@pytest.mark.skipif(bool(importlib.util.find_spec("foxglove_msgs")), reason="foxglove_msgs is installed")
-def test_a_missing_message_package_is_named(start):
+def test_a_missing_message_package_is_named(ros, start, tmp_path):
+    (tmp_path / "foxglove_msgs.py").touch()  # Hides one that is installed.
+    ros.environment["PYTHONPATH"] = os.pathsep.join([str(tmp_path), ros.environment.get("PYTHONPATH", "")])
     node = start(image_transport="foxglove")
     assert node.wait(60) == 1 and "ros-$ROS_DISTRO-foxglove-msgs" in node.log.splitlines()[-1]

@@ -16,14 +16,15 @@ from seg_core.runtime.request import OUTPUTS, Result
 from seg_core.runtime.stream import Stream
 from seg_ros.masks.notices import MaskNotices
 from seg_ros.messages import cdr
-from seg_ros.middleware.events import PublisherEventCallbacks
+from seg_ros.middleware.events import create_publisher
+from seg_ros.segmentation.rate_limit import RateLimit
 
 JPEG_OVERLAY = "overlay/compressed"
 GROUPS = "groups/"
-FIGURES = ("latency_ms", "processing_ms", "fps")
+METRICS = ("latency_ms", "processing_ms", "fps")
 # Reliable publishers reach every subscriber, and with a short history a stalled one is skipped, not waited for.
 IMAGE_DEPTH = 2
-FIGURE_DEPTH = 10
+METRIC_DEPTH = 10
 TIMING_DEPTH = 100
 
 
@@ -32,7 +33,7 @@ def outputs_for(topics: Iterable[str]) -> set[str]:
     return {"labels" if topic.startswith(GROUPS) else topic.partition("/")[0] for topic in topics}
 
 
-class Outputs:
+class CameraPublishers:
     def __init__(self, node: Node, prefix: str, stream: Stream) -> None:
         self._node = node
         topics = [*OUTPUTS, *(GROUPS + name for name in stream.group_names)]
@@ -40,24 +41,26 @@ class Outputs:
         # image_transport looks for it beside the overlay, wherever that is remapped to.
         jpeg_topic = f"{self._images['overlay'].topic_name}/compressed"
         self._images[JPEG_OVERLAY] = self._publisher(CompressedImage, jpeg_topic, IMAGE_DEPTH)
-        self._figures = {figure: self._publisher(Float32, f"~/{prefix}{figure}", FIGURE_DEPTH) for figure in FIGURES}
+        self._metrics = {metric: self._publisher(Float32, f"~/{prefix}{metric}", METRIC_DEPTH) for metric in METRICS}
         self._timing = self._publisher(DiagnosticArray, f"~/{prefix}timing", TIMING_DEPTH)
         self.notices = MaskNotices(node, self._images["labels"].topic_name, stream.classes)
+        self._jpeg_limit = RateLimit()
 
     def _publisher(self, kind: Any, topic: str, depth: int) -> Any:
         overrides = QoSOverridingOptions.with_default_policies()
-        # The executor would go through each publisher's two warning handlers for every frame. A subscriber that
-        # asks for more than we offer is still warned, by its own.
-        events = PublisherEventCallbacks(use_default_callbacks=False)
-        return self._node.create_publisher(kind, topic, depth, qos_overriding_options=overrides, event_callbacks=events)
+        return create_publisher(self._node, kind, topic, depth, qos_overriding_options=overrides)
 
     def close(self) -> None:
-        for publisher in (*self._images.values(), *self._figures.values(), self._timing):
+        for publisher in (*self._images.values(), *self._metrics.values(), self._timing):
             self._node.destroy_publisher(publisher)
         self.notices.close()
 
-    def wanted_topics(self) -> list[str]:
+    def subscribed_topics(self) -> list[str]:
         return [topic for topic, publisher in self._images.items() if publisher.get_subscription_count()]
+
+    def due_topics(self, subscribed: list[str], now: float, max_jpeg_fps: float) -> list[str]:
+        """Leaves out the JPEG overlay when this frame would exceed its rate."""
+        return [topic for topic in subscribed if topic != JPEG_OVERLAY or self._jpeg_limit.allows(now, max_jpeg_fps)]
 
     def publish_images(self, topics: Iterable[str], header: cdr.Header, result: Result) -> None:
         for topic in topics:
@@ -69,11 +72,11 @@ class Outputs:
                 message = cdr.write_image(header, result.images[topic])
             self._images[topic].publish(message)
 
-    def publish_figure(self, figure: str, value: float) -> None:
-        if self._figures[figure].get_subscription_count():
-            self._figures[figure].publish(Float32(data=value))
+    def publish_metric(self, metric: str, value: float) -> None:
+        if self._metrics[metric].get_subscription_count():
+            self._metrics[metric].publish(Float32(data=value))
 
-    def wants_timing(self) -> bool:
+    def is_timing_subscribed(self) -> bool:
         return bool(self._timing.get_subscription_count())
 
     def publish_timing(self, header: cdr.Header, status: DiagnosticStatus) -> None:

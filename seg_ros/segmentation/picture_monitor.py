@@ -1,4 +1,4 @@
-"""What a camera's recent frames say of its picture. Times are seconds on the steady clock."""
+"""Watches for a blind camera, a frozen picture and an unfamiliar scene. Times are seconds on the steady clock."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ SCENES_REMEMBERED = 5
 UNFAMILIAR = "the scene is unlike those that the model was trained on; check rotate, or run seg adapt"
 
 
-class Sight:
-    """One thread tells it of frames, and another may ask."""
+class PictureMonitor:
+    """One thread may add frames while another asks for the problems."""
 
     def __init__(self) -> None:
         self.blind_frames = 0
@@ -29,7 +29,7 @@ class Sight:
         self._scenes: deque[bool] = deque(maxlen=SCENES_REMEMBERED)
         self._unfamiliar = False
 
-    def note(self, result: Result, stamp_ns: int, now: float) -> None:
+    def add(self, result: Result, stamp_ns: int, now: float) -> None:
         self._blind = result.blind
         if result.blind:
             self.blind_frames += 1
