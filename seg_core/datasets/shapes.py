@@ -24,8 +24,10 @@ ROUNDING_SLACK = 0.01
 def as_points(numbers: Any, min_points: int) -> np.ndarray:
     """Rows of x and y. Raises ValueError, which the format's reader prefixes with the file and line."""
     flat = np.asarray(numbers, np.float64).ravel()
-    if flat.size % 2 or flat.size < 2 * min_points or not np.isfinite(flat).all():
+    if flat.size % 2 or flat.size < 2 * min_points:
         raise ValueError(f"a shape needs x and y for at least {min_points} point(s), and one has {flat.size} numbers")
+    if not np.isfinite(flat).all():
+        raise ValueError("a shape has a coordinate that is not a finite number")
     return flat.reshape(-1, 2)
 
 

@@ -86,7 +86,7 @@ def comparison_lines(models: Sequence[ScoredModel]) -> Iterator[str]:
             for file, before, after in _worsened_rows(models[0], model)
         ]
         if rows:
-            heading = [f"Worsened most with {other}, in percent of wrong pixels", "A", other, f"{other}-A"]
+            heading = [f"Frames that got worse with {other} (% of pixels wrong)", "A", other, f"{other}-A"]
             yield from _aligned([heading, *rows])
         else:
             yield f"No frame is worse with {other}."

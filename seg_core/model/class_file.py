@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,18 @@ from seg_core.support.errors import SegError, error_prefix
 from seg_core.support.settings import Byte, Settings, read_yaml, validate
 
 
+def class_name(value: object) -> str:
+    """Checks a name that a file gives. It raises ValueError, to which the caller adds the file's name."""
+    name = str(value).strip()
+    if value is None or not name:
+        raise ValueError("a class has no name")
+    if isinstance(value, (bool, list, dict)):
+        raise ValueError(f"{name:.40} is not a class name; put it in quotes if it is meant as one")
+    if re.search(r"[\x00-\x1f\x7f]", name):
+        raise ValueError(f"the class name {name!r:.60} has a line break, a tab or another control character")
+    return name
+
+
 def _as_color(value: object) -> object:
     if value is None:
         raise ValueError('the colour is empty; a colour such as "#804080" needs its quotes in YAML')
@@ -26,7 +39,7 @@ MaskId = Annotated[int, Field(ge=0, le=65535)]
 
 
 class ClassEntry(Settings):
-    name: str = Field(min_length=1)
+    name: Annotated[str, BeforeValidator(class_name)]
     id: MaskId | None = None
     color: ColorField | None = None
     parent: str | None = None
@@ -40,9 +53,15 @@ class ClassEntry(Settings):
 
 
 class ClassFile(Settings):
-    classes: list[ClassEntry] = Field(min_length=2, max_length=UNLABELLED)
+    classes: list[ClassEntry]
     ignore_ids: list[MaskId] = [UNLABELLED]
     ignore_colors: list[ColorField] = []
+
+    @model_validator(mode="after")
+    def _check_count(self) -> ClassFile:
+        if not 2 <= len(self.classes) <= UNLABELLED:
+            raise ValueError(f"it lists {len(self.classes)} class(es), and there must be 2 to {UNLABELLED}")
+        return self
 
 
 def load_label_set(name_or_file: str | Path, relative_to: Path = Path()) -> LabelSet:

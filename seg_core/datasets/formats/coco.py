@@ -23,6 +23,7 @@ from seg_core.datasets.shapes import (
 from seg_core.datasets.splits import is_standard_split, ready_splits
 from seg_core.media.images import natural_order
 from seg_core.media.sizes import Size, stated_size
+from seg_core.model.class_file import class_name
 from seg_core.support.errors import SegError
 from seg_core.support.settings import read_json
 
@@ -101,7 +102,7 @@ def _class_names(content: dict[str, Any]) -> dict[Any, str]:
     # Roboflow lists the project itself as a category, above the real ones.
     parents = {category.get("supercategory") for category in categories}
     return {
-        category["id"]: str(category["name"]).strip()
+        category["id"]: class_name(category["name"])
         for category in categories
         if category["id"] in used or category["name"] not in parents or category.get("supercategory") != "none"
     }

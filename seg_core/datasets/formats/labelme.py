@@ -26,6 +26,7 @@ from seg_core.datasets.splits import UNSPLIT, is_standard_split, ready_splits
 from seg_core.datasets.text_files import read_lines
 from seg_core.media.images import list_images, natural_order, read_rgb
 from seg_core.media.sizes import Size, stated_size
+from seg_core.model.class_file import class_name
 from seg_core.support.errors import SegError
 from seg_core.support.files import files_below
 from seg_core.support.settings import read_json
@@ -96,7 +97,7 @@ def _read(root: Path, path: Path) -> tuple[Path, ImageShapes]:
         size = stated_size(content["imageWidth"], content["imageHeight"])
         shapes = []
         for shape in content["shapes"]:
-            label = str(shape["label"]).strip()
+            label = class_name(shape["label"])
             shapes.append(Shape(None if label == IGNORED_LABEL else label, _outline(shape, size)))
         return _image_of(root, path, content), ImageShapes(shapes, size)
     except KeyError as error:

@@ -53,7 +53,7 @@ def test_models_are_compared_by_class_speed_and_frame(seg, refused, tiny_model, 
     arguments = ("eval", "--data", data, "--split", "all", "--model", tiny_model, "--model", without_blue)
     rows = [line.split() for line in seg(*arguments, "--report", tmp_path / "report").splitlines()]
     assert ["blue", "50.00", "0.00", "-50.00"] in rows and ["green", "66.67", "75.00", "+8.33"] in rows
-    assert rows[-1] == [str(data / "images/0.png"), "0.00", "33.33", "+33.33"] and rows[-2][0] == "Worsened"
+    assert rows[-1] == [str(data / "images/0.png"), "0.00", "33.33", "+33.33"] and rows[-2][0] == "Frames"
     assert all(float(speed) > 0 for speed in next(row for row in rows if row[:1] == ["FPS"])[1:3])
     (picture,) = (tmp_path / "report/worse").iterdir()
     colors = {color for _, color in Image.open(picture).convert("RGB").getcolors(10**6)}

@@ -103,6 +103,10 @@ def test_a_class_file_publishes_its_own_ids(tmp_path):
     ("content", "message"),
     [
         ("- {name: road, id: 300}\n- sky", "published ids are 0 to 254"),
+        ("- road", "it lists 1 class.*there must be 2 to 255"),
+        ("- road\n-\n- sky", "a class has no name"),
+        ('- road\n- "sky\\nblue"', "has a line break"),
+        ("- road\n- [sky, cloud]", "is not a class name"),
         ("- apple\n- pear", "has none of the model's classes"),
         ("- {name: road, parent: ground}\n- sky", "ids.yaml: the parent of 'road' is 'ground', which is no class"),
         ("- {name: road, parent: sky}\n- {name: sky, parent: road}", "is its own ancestor"),
