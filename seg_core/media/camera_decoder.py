@@ -11,7 +11,7 @@ import numpy as np
 
 from seg_core.media.bit_depth import BitDepth
 from seg_core.media.encodings import decode_compressed, reducible_size
-from seg_core.media.messages import COMPRESSED_IMAGE, IMAGE, read_packed, read_pixels, video_codec
+from seg_core.media.messages import COMPRESSED_IMAGE, IMAGE, read_compressed, read_pixels, video_codec
 from seg_core.media.sizes import Size
 from seg_core.support.errors import SegError
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Tag = TypeVar("Tag")
 
 
-class Reducible(NamedTuple):
+class ReducibleJpeg(NamedTuple):
     """A JPEG of this size, which `read` decodes with its sides divided by 1, 2, 4 or 8."""
 
     size: Size
@@ -36,7 +36,7 @@ class Decoded(Generic[Tag]):
     read: Callable[[], np.ndarray]
     problem: str = ""
     is_before_first_key_frame: bool = False
-    reducible: Reducible | None = None
+    reducible: ReducibleJpeg | None = None
 
 
 def _raise(problem: str) -> NoReturn:
@@ -62,7 +62,7 @@ class CameraDecoder(Generic[Tag]):
         if kind == IMAGE:
             return [Decoded(tag, partial(read_pixels, message, self._depth))]
         try:
-            format_text, data = read_packed(kind, message)
+            format_text, data = read_compressed(kind, message)
         except SegError as error:
             return self.lose(tag, str(error))
         if codec := video_codec(format_text):
@@ -70,7 +70,7 @@ class CameraDecoder(Generic[Tag]):
         if kind == COMPRESSED_IMAGE:
             read = partial(decode_compressed, format_text, data, self._depth)
             size = reducible_size(format_text, data)
-            return [Decoded(tag, read, reducible=Reducible(size, read) if size else None)]
+            return [Decoded(tag, read, reducible=ReducibleJpeg(size, read) if size else None)]
         return self.lose(tag, f"unknown video format {format_text[:40]!r}; known are H.264 and H.265")
 
     def lose(self, tag: Tag, problem: str) -> list[Decoded[Tag]]:

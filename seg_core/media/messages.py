@@ -89,7 +89,7 @@ def read_pixels(message: bytes, depth: BitDepth | None = None) -> np.ndarray:
     return decode_raw(image.encoding, image.width, image.height, image.step, is_bigendian, image.data.data, depth)
 
 
-def read_packed(kind: str, message: bytes) -> tuple[str, memoryview]:
+def read_compressed(kind: str, message: bytes) -> tuple[str, memoryview]:
     """The format and the data of a compressed image or a video packet."""
     packet = _deserialise(message, kind)
     return packet.encoding if kind == FFMPEG_PACKET else packet.format, packet.data.data

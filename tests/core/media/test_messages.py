@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from bags import STAMPS, TYPES, image, packed
 from seg_core import SegError
-from seg_core.media.messages import IMAGE, Header, read_header, read_packed, read_pixels
+from seg_core.media.messages import IMAGE, Header, read_compressed, read_header, read_pixels
 
 PIXELS = np.arange(18, dtype=np.uint8).reshape(2, 3, 3)
 MESSAGES = {
@@ -25,7 +25,7 @@ def serialised(message, little_endian=True):
 def content_of(kind, cdr):
     if kind == IMAGE:
         return read_pixels(cdr).tolist()
-    format_text, data = read_packed(kind, cdr)
+    format_text, data = read_compressed(kind, cdr)
     return format_text, bytes(data)
 
 
