@@ -64,15 +64,18 @@ class GroundView:
         self._make_cells()
 
     def _pixels(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        xyz = np.zeros((3, x.size), np.float32)
-        xyz[0] = x.ravel() + self.foot[0]
-        xyz[1] = y.ravel() + self.foot[1]
-        ahead = self.camera.project(xyz, self._to_camera)
-        seen = ahead.only(ahead.within(self.camera.size))
-        pixels = np.full((x.size, 2), OUT_OF_VIEW, np.int16)
-        pixels[seen.indices, 0] = seen.u
-        pixels[seen.indices, 1] = seen.v
-        return pixels.reshape(*x.shape, 2)
+        """The pixel table for points on the ground; `x` and `y` are broadcast against each other."""
+        shape = np.broadcast_shapes(x.shape, y.shape)
+        xyz = np.zeros((3, *shape), np.float32)
+        xyz[0] = x + self.foot[0]
+        xyz[1] = y + self.foot[1]
+        ahead = self.camera.project(xyz.reshape(3, -1), self._to_camera)
+        in_image = ahead.within(self.camera.size)
+        indices = ahead.indices[in_image]
+        columns, rows = np.full((2, xyz[0].size), OUT_OF_VIEW, np.int16)
+        columns[indices] = ahead.u[in_image].astype(np.int16)
+        rows[indices] = ahead.v[in_image].astype(np.int16)
+        return cv2.merge([columns.reshape(shape), rows.reshape(shape)])
 
     def _fan(self, angles: np.ndarray, starts: np.ndarray) -> np.ndarray:
         middles = starts * math.sqrt(STEP_RATIO)
@@ -120,17 +123,23 @@ class GroundView:
             corner.append(first * self.resolution)
             centres.append(((np.arange(first, last + 1) + 0.5) * self.resolution).astype(np.float32))
         self.corner = (corner[0], corner[1])
-        x, y = np.meshgrid(*centres)
-
-        self.cell_distances = np.hypot(x, y)
-        beams = self.beams_at(np.arctan2(y, x))
-        self.cell_beams = np.minimum(beams, len(self.angles) - 1)
+        x, y = np.meshgrid(*centres, sparse=True)
+        self.cell_distances = np.sqrt(x * x + y * y)
         self.cell_pixels = self._pixels(x, y)
-        self.cell_pixels[(beams != self.cell_beams) | (self.cell_distances > self.ranges[-1])] = OUT_OF_VIEW
+
+        # Angles are slow to compute, and a cell that is out of view needs none.
+        in_view = self.cell_pixels[..., 0] != OUT_OF_VIEW
+        x, y = (values[in_view] for values in np.broadcast_arrays(x, y))
+        self.cell_beams = np.zeros(in_view.shape, np.intp)
+        self.cell_beams[in_view] = self.beams_at(np.arctan2(y, x))
+        off_the_fan = in_view & ((self.cell_beams >= len(self.angles)) | (self.cell_distances > self.ranges[-1]))
+        self.cell_beams[off_the_fan] = 0
+        self.cell_pixels.reshape(-1, 2)[np.flatnonzero(off_the_fan)] = OUT_OF_VIEW
 
     def beams_at(self, angles: np.ndarray) -> np.ndarray:
-        """An angle that no beam covers gets an index past the last one's."""
-        turned = (angles - self.angles[0] + self.angle_step / 2) % math.tau
+        """An angle that no beam covers gets an index beyond the last one's."""
+        turned = angles - self.angles[0] + self.angle_step / 2
+        turned -= math.tau * np.floor(turned / math.tau)  # Several times as fast as %.
         return (turned / self.angle_step).astype(np.intp)
 
     def max_over_nearby_beams(self, radians: float, values: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grounds import ROAD, WALL, draw_ground, optical_axes, ring, wall_ahead
+from grounds import ROAD, WALL, World, draw_ground, optical_axes, ring, wall_ahead
 from seg_core import SegError
 from seg_core.geometry.camera_model import CameraModel
 from seg_core.geometry.free_space import FreeSpace
@@ -54,6 +54,22 @@ def test_the_scan_is_within_three_percent_out_to_twenty_metres(camera):
     ranges = FreeSpace(view, mask, [ROAD]).ranges[middle]
     np.testing.assert_allclose(ranges, edge(view.angles[middle] - 0.1), rtol=0.03)
     assert ranges.max() > 19.5 and ranges.min() < 8
+
+
+@pytest.mark.parametrize("pitch", [5, 90])
+@pytest.mark.parametrize("yaw", [0, 100, 180])
+def test_each_cell_has_its_own_pixel_and_its_nearest_beam(pitch, yaw):
+    to_camera = World(SMALL, 1.5, pitch, yaw).to_camera
+    view = GroundView(SMALL, to_camera, 10, 0.1)
+    x, y = centres(view, view.cell_distances)
+    right, down, ahead = np.tensordot(to_camera[:3], [x, y, 0 * x, 0 * x + 1], 1)
+    pixels = np.dstack([right, down]) / ahead[..., None] * 400 + (240, 180)
+    is_inside = (ahead > 0) & ((pixels > 5) & (pixels < (475, 355))).all(2) & (np.hypot(x, y) < 9.9)
+    has_pixel = view.cell_pixels[..., 0] >= 0
+    assert is_inside.any() and has_pixel[is_inside].all() and np.hypot(x, y)[has_pixel].max() < 10.01
+    np.testing.assert_allclose(view.cell_pixels[has_pixel] + 0.5, pixels[has_pixel], rtol=0, atol=0.501)
+    off_beam = np.angle((x + 1j * y) / np.exp(1j * view.angles[view.cell_beams]))
+    assert np.abs(off_beam[has_pixel]).max() < 0.501 * view.angle_step
 
 
 @settings(max_examples=12)
