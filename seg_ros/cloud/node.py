@@ -96,7 +96,9 @@ class CloudNode(MaskNode):
         camera, to_camera = self._camera_frame.locate(mask, to_frame, xyz)
         labels = label_points(xyz, to_camera, camera, mask.ids, self.settings["occlusion_angle"])
         self._has_labels = bool(labels.min(initial=UNLABELLED) != UNLABELLED)
-        self._publisher.publish(with_labels(cloud, labels, mask.classes.palette, self._dropped_ids(mask.classes)))
+        dropped_ids = self._dropped_ids(mask.classes)
+        if self._publisher.get_subscription_count():
+            self._publisher.publish(with_labels(cloud, labels, mask.classes.palette, dropped_ids))
         # A blind camera must not be taken for an empty street.
         if self._objects and self._objects.has_subscribers() and self._has_labels:
             viewpoint = np.linalg.inv(to_camera)[:3, 3]

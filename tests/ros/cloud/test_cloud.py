@@ -41,10 +41,10 @@ def cloud_message(stamp_ns, height=1, padding=0, layout=LAYOUT):
 class Rig:
     """A LiDAR, a camera's calibration and a mask, of which a test can spoil any."""
 
-    def __init__(self, ros, **parameters):
+    def __init__(self, ros, wants_points=True, **parameters):
         self.tf2 = pytest.importorskip("tf2_ros", reason=WHY)
         self.ros, self.process = ros, ros.start("cloud_node", **parameters)
-        self.clouds = ros.collect(PointCloud2, "cloud/points")
+        self.clouds = ros.collect(PointCloud2, "cloud/points") if wants_points else []
         self.lidar, self.calibration = ros.camera("points", PointCloud2), ros.camera("camera_info", CameraInfo)
         self.info = stamped(CameraInfo(width=96, height=64, k=[80.0, 0, 47.5, 0, 80, 31.5, 0, 0, 1]), 0)
         self.mask, self.cloud, self.skew = image_message(np.dstack([LABELS] * 3), "mono8"), cloud_message, 0
@@ -171,7 +171,7 @@ def test_objects_in_the_clouds_frame_with_ids_that_hold(ros):
     messages = pytest.importorskip("vision_msgs.msg", reason="vision_msgs comes only with a ROS distribution")
     from visualization_msgs.msg import MarkerArray
 
-    rig = Rig(ros, fixed_frame="odom")
+    rig = Rig(ros, fixed_frame="odom", wants_points=False)
     objects, markers = (
         ros.collect(messages.Detection3DArray, "cloud/objects"),
         ros.collect(MarkerArray, "cloud/markers"),
