@@ -35,7 +35,11 @@ def _stacked_shares(camera: CameraRows, edges: np.ndarray, classes: Sequence[Rec
     tops = np.cumsum(np.add.reduceat(camera.shares, firsts) / counts[:, None], 1)
     heights = (np.arange(STACK_PIXELS) + 0.5) / STACK_PIXELS
     colors = np.array([*(entry.color for entry in classes), UNLABELLED_COLOR], np.uint8)
-    stack = colors[(heights[:, None, None] > tops).sum(2)]
+    # In each column, a class fills the rows up to its top, and the unlabelled rest fills those that are left.
+    ends = np.maximum.accumulate(np.searchsorted(heights, tops, "right"), 1)
+    row_counts = np.diff(ends, prepend=0, append=STACK_PIXELS)
+    columns = np.repeat(np.tile(colors, (len(tops), 1)), row_counts.ravel(), axis=0)
+    stack = columns.reshape(len(tops), STACK_PIXELS, 3).swapaxes(0, 1)
     is_pause = (counts == 1) & (edges[:-1] - camera.seconds[firsts] > FRAMES_IN_A_PAUSE * camera.period)
     stack[:, is_pause] = PAUSE_COLOR
     return stack

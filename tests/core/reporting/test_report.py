@@ -11,6 +11,7 @@ from helpers import SHARED_DATA, TINY_CLASSES, needs_shared_data
 from pages import Page, columns_with
 from seg_core.cli import main
 from seg_core.media.images import write_image
+from seg_core.model.label_sets import STREET
 from seg_core.prediction.selection import parse_position
 from seg_core.prediction.visibility import VisibilityLog
 from seg_core.reporting import drives_page
@@ -152,6 +153,15 @@ def test_images_whose_names_are_nearly_numbers_keep_their_order_and_pictures(seg
     with (tmp_path / "out/frames.csv").open(newline="") as file:
         assert camera.frames.tolist() == [row["frame"] for row in csv.DictReader(file)]
     assert [camera.frame_name(camera.row_of(name)) for name in names] == list(names)
+
+
+def test_the_timeline_stacks_each_class_to_its_share(seg, tmp_path):
+    names = ("sky", "road", "car")
+    seg("report", write_table(tmp_path, [(0.25, 0.5, 0)] * 5 + [(0, 0.1, 0.9)] * 5, names))
+    (timeline,) = Page(tmp_path / "report.html").images
+    colors = [*(STREET.colors[STREET.names.index(name)] for name in names), (0, 0, 0)]
+    for column, rows in ((300, [30, 60, 0, 30]), (800, [0, 12, 108, 0])):
+        assert np.array_equal(timeline[2:122, column], np.repeat(colors, rows, axis=0))
 
 
 def test_only_the_largest_events_are_shown_and_all_are_listed(seg, tmp_path, monkeypatch):
