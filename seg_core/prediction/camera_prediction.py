@@ -79,15 +79,16 @@ class CameraPrediction:
         self._skipped = 0
         self._first_skipped = ""
         self._outputs: list[ImageOutput | VideoOutput | BagOutput] = []
-        self._is_over = threading.Event()
+        self._stop_reading = threading.Event()
         self._bag: BagOutput | None = None
 
     def run(self, description: str) -> None:
         """Earlier results are removed only once a frame can be labelled. A signal stops it with every file valid."""
         with exclusive_use(self._results.folder), ExitStack() as until_recorded:
+            # One thread decodes, this one runs the network, and a third passes the results to the writers.
             with ExitStack() as files:
                 items = files.enter_context(read_ahead(self._read_items()))
-                files.callback(self._is_over.set)
+                files.callback(self._stop_reading.set)
                 total = self._settings.selection.expected_count(self._source)
                 bar = files.enter_context(progress(None, description, total))
                 writing = None
@@ -128,7 +129,7 @@ class CameraPrediction:
         messages: list[Message] = []
         with suppress(DamageError):  # It stays in the source's findings.
             for event in self._settings.selection.events(self._source, self._settings.to_bag):
-                if self._stop.signal or self._is_over.is_set():
+                if self._stop.signal or self._stop_reading.is_set():
                     break
                 if isinstance(event, ChosenFrame):
                     if (rgb := self._read(event.frame)) is not None:
@@ -192,9 +193,11 @@ class CameraPrediction:
         if (results.folder / RECORD_FILE).exists():  # Clearing syncs the disk, which a new folder does not need.
             results.clear()
 
-        table = files.enter_context(results.writing(TABLE)).open("w", encoding="utf-8", newline="")
-        self._table = TableWriter(files.enter_context(table), self._record)
-        archive = files.enter_context(ZipFile(files.enter_context(results.writing(THUMBNAILS)), "w"))
+        table_path = files.enter_context(results.writing(TABLE))
+        table = files.enter_context(table_path.open("w", encoding="utf-8", newline=""))
+        self._table = TableWriter(table, self._record)
+        archive_path = files.enter_context(results.writing(THUMBNAILS))
+        archive = files.enter_context(ZipFile(archive_path, "w"))
         # Separate images may be unrelated, so each gets a thumbnail.
         self._thumbnails = ThumbnailWriter(archive, self._stream.mounting, SECONDS_BETWEEN_THUMBNAILS if fps else 0)
 

@@ -44,6 +44,7 @@ class DriveSearch:
             if not path.is_dir():
                 files_by_folder[path.parent].append(path)
             elif len(paths) == 1:
+                # An only source without footage is still a drive, so that opening it says what is wrong.
                 found = self._in_folder(path) or [Drive("images", path, [], self.passed_over)]
                 drives += [replace(drive, name=name_below(path, drive.path)) for drive in found]
             elif self._is_left_out(path) or not (found := self._in_folder(path)):
@@ -76,18 +77,19 @@ class DriveSearch:
         return drives
 
     def _in_folder(self, folder: Path) -> list[Drive]:
+        """A rosbag2 folder, or one of images, is a single drive. Any other is searched to any depth."""
         self._visited.add(folder.resolve())
         try:
             images, others = list_folder(folder, False, ())
             bags = list(filter(_is_recording, bags_in(folder)))
         except OSError:  # Returned as a drive, so that opening it reports the error while the others go on.
             return [Drive("video", folder, [folder])]
+        if len(bags) == 1 and folder / METADATA_FILE in others:
+            return [Drive.of_bag(bags[0])]
         in_bags = {path for bag in bags for path in bag.files}
         entries = [path for path in others if path not in in_bags and not self._is_left_out(path)]
         videos = [path for path in entries if path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()]
         folders = [path for path in entries if path.is_dir()]
-        if len(bags) == 1 and folder / METADATA_FILE in others:
-            return [Drive.of_bag(bags[0])]
         if images and not (bags or videos or self._recursive or any(map(_holds_bag_files, folders))):
             return [Drive("images", folder, images, others)]
 
@@ -97,6 +99,7 @@ class DriveSearch:
             if not self._is_left_out(inner):
                 drives += self._in_folder(inner)
         if self._recursive and (images or drives) and all(drive.kind == "images" for drive in drives):
+            # The whole tree is one drive, which lists for itself what it passes over.
             del self.passed_over[passed_over_before:]
             return [Drive("images", folder, *list_folder(folder, True, self._leave_out))]
         if images and not (bags and self._wants_bags):

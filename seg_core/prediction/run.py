@@ -43,7 +43,8 @@ class PredictionRun:
         same_run = None if differences else earlier
         self._failures = same_run.failures if same_run else {}
         # A run with --overwrite that was killed resumes too.
-        resumes = self.has_folders and (not overwrite or bool(same_run and not same_run.is_finished))
+        was_interrupted = same_run is not None and not same_run.is_finished
+        resumes = self.has_folders and (not overwrite or was_interrupted)
         self.jobs = [DriveJob(drive, self._cameras(drive), settings, overwrite, resumes) for drive in drives]
         for job in self.jobs:
             self._refuse_replacing_the_source(job)
@@ -65,7 +66,8 @@ class PredictionRun:
                 record.failures.pop(outcome.drive, None)
                 if failure := outcome.failure:
                     record.failures[outcome.drive] = failure
-                ended += all(each.is_finished for each in outcome.records)
+                if all(camera.is_finished for camera in outcome.records):
+                    ended += 1
                 record.is_finished = ended == len(self.jobs)
                 yield outcome
 

@@ -80,11 +80,12 @@ def drives_page(
     events_file: str,
 ) -> str:
     records = [camera.record for camera in results.cameras if camera.record]
+    is_finished = results.run.is_finished if results.run else all(record.is_finished for record in records)
     return render(
         "drives.html",
         name=results.folder.resolve().name,
         results=results,
-        is_unfinished=not all(each.is_finished for each in ([results.run] if results.run else records)),
+        is_unfinished=not is_finished,
         searches=searches,
         thresholds=thresholds,
         events=events,

@@ -15,6 +15,8 @@ from seg_core.reporting.page import MARGINS, new_figure, plot_uri, render, set_t
 from seg_core.reporting.timings import CameraTimings, TimingRecording
 
 COLUMNS = 1000
+POINTS_IN_A_PIXEL = 0.72
+BAR_POINTS_RANGE = (1.5, 20)
 WORST_FRAMES = 20
 MOST_DROPS_LISTED = 50
 MOST_CHANGES_LISTED = 500
@@ -69,26 +71,28 @@ def _plot(camera: CameraTimings, parts: pd.DataFrame, colors: dict[str, Sequence
     figure = new_figure(5)
     figure.subplots_adjust(**MARGINS, bottom=0.06, top=0.98, hspace=0.1)
     axes: Any = figure.subplots(3, sharex=True, height_ratios=(3, 3, 1))
+    total_axes, stage_axes, loss_axes = axes
 
     for name in reversed(camera.totals):
         color = np.divide(TOTAL_COLORS[name], 255)
-        axes[0].plot(seconds[worst], camera.frames[name][worst], ".", markersize=5, color=color, clip_on=False)
-    width = max(end / COLUMNS, camera.gap_ms.median() / 1000 if len(seconds) > 1 else 0)
+        total_axes.plot(seconds[worst], camera.frames[name][worst], ".", markersize=5, color=color, clip_on=False)
+    # Each frame is a stack of bars, as wide as the usual time between frames.
+    period = camera.gap_ms.median() / 1000 if len(seconds) > 1 else 0
+    bar_points = np.clip(period / end * COLUMNS * POINTS_IN_A_PIXEL, *BAR_POINTS_RANGE)
     tops = parts.loc[worst].cumsum(axis=1)
-    points = max(width / end * COLUMNS * 0.72, 1.5)
     for name in reversed(parts.columns):
-        axes[1].vlines(seconds[worst], 0, tops[name], color=np.divide(colors[name], 255), linewidth=min(points, 20))
+        stage_axes.vlines(seconds[worst], 0, tops[name], color=np.divide(colors[name], 255), linewidth=bar_points)
     lost = (camera.increments("dropped") + camera.increments("rejected")).groupby(column).sum()
-    axes[2].vlines(seconds[worst], 0, lost, color=np.divide(DROP_COLOR, 255), linewidth=2)
-    axes[2].set_ylim(0, max(lost.max(), 1) * 1.1)
-    axes[2].yaxis.get_major_locator().set_params(integer=True, nbins=2)
+    loss_axes.vlines(seconds[worst], 0, lost, color=np.divide(DROP_COLOR, 255), linewidth=2)
+    loss_axes.set_ylim(0, max(lost.max(), 1) * 1.1)
+    loss_axes.yaxis.get_major_locator().set_params(integer=True, nbins=2)
 
     for each, label in zip(axes, ("total, ms", "stages, ms", "lost frames"), strict=True):
         each.set_ylabel(label, fontsize=9)
         each.set_ylim(bottom=0)
         each.tick_params(labelsize=8)
         each.spines[["top", "right"]].set_visible(False)
-    set_time_axis(axes[2], 0, end)
+    set_time_axis(loss_axes, 0, end)
     return plot_uri(figure)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -25,7 +24,7 @@ from seg_ros.grid.messages import CameraFoot, scan_message, view_message
 from seg_ros.masks.mask_input import Mask, MaskInput
 from seg_ros.masks.node import MaskNode
 from seg_ros.masks.retry_queue import RetryQueue
-from seg_ros.middleware.events import PublisherEventCallbacks
+from seg_ros.middleware.events import create_publisher
 from seg_ros.process.parameters import Parameters
 
 # Rounding noise in TF must not cause the view's tables to be rebuilt.
@@ -68,10 +67,8 @@ class GridCamera:
         self._pose_source = pose_source
         self._map_builder = map_builder
         self._on_arrival = on_arrival
-        # The executor would go through each publisher's warning handlers for every message.
-        publisher = partial(node.create_publisher, event_callbacks=PublisherEventCallbacks(use_default_callbacks=False))
-        self._grids = [publisher(OccupancyGrid, f"~/{prefix}grid", 2) for prefix in prefixes]
-        self._scans = [publisher(LaserScan, f"~/{prefix}scan", 5) for prefix in prefixes]
+        self._grids = [create_publisher(node, OccupancyGrid, f"~/{prefix}grid", 2) for prefix in prefixes]
+        self._scans = [create_publisher(node, LaserScan, f"~/{prefix}scan", 5) for prefix in prefixes]
         self._freeze_detector = FreezeDetector(node, node.resolve_topic_name(f"{prefixes[0]}labels"))
         self._input = MaskInput(node, self._on_mask, name)
         self._queue = RetryQueue(node, node.reporter, "mask", self._process)

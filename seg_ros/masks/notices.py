@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from builtin_interfaces.msg import Time
 from rclpy.node import Node
 from std_msgs.msg import Header, String
@@ -11,7 +9,7 @@ from std_msgs.msg import Header, String
 from seg_core.model.published import PublishedClasses
 from seg_ros.masks.classes_json import ClassesSince, write_history
 from seg_ros.masks.label_info import LATCHED
-from seg_ros.middleware.events import PublisherEventCallbacks
+from seg_ros.middleware.events import create_publisher
 
 # Both lie below the masks' topic, and so follow it when it is remapped.
 CLASSES_TOPIC = "/classes"
@@ -26,10 +24,8 @@ class MaskNotices:
 
     def __init__(self, node: Node, labels_topic: str, classes: PublishedClasses) -> None:
         self._node = node
-        # The executor would go through each publisher's warning handlers for every frame.
-        publisher = partial(node.create_publisher, event_callbacks=PublisherEventCallbacks(use_default_callbacks=False))
-        self._classes = publisher(String, labels_topic + CLASSES_TOPIC, LATCHED)
-        self._repeated = publisher(Header, labels_topic + REPEATED_TOPIC, REPEATS_DEPTH)
+        self._classes = create_publisher(node, String, labels_topic + CLASSES_TOPIC, LATCHED)
+        self._repeated = create_publisher(node, Header, labels_topic + REPEATED_TOPIC, REPEATS_DEPTH)
         self._publish([ClassesSince(0, classes)])
 
     def announce(self, classes: PublishedClasses, stamp_ns: int, repeated: bool) -> None:

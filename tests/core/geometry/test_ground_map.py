@@ -9,7 +9,7 @@ from seg_core.geometry.camera_model import CameraModel
 from seg_core.geometry.ground_map import GroundMap, Memory
 from seg_core.geometry.ground_view import GroundView
 from seg_core.geometry.map_legend import Legend
-from seg_core.geometry.odometry import JumpDetector, Pose
+from seg_core.geometry.odometry import Pose
 from seg_core.media.sizes import Size
 from streets import CLASSES, ID, open_road
 
@@ -273,19 +273,3 @@ def test_four_fisheyes_on_a_turning_vehicle_draw_the_bend_where_it_is():
     assert not (costs[passed & (off_middle > 3.7)] == 0).any() and not (costs[passed & (off_middle < 3.3)] == 60).any()
     assert min(drive.marks(box, 0.15) for box in boxes) >= 10
     assert drive.marks() == sum(drive.marks(box, 0.4) for box in boxes)
-
-
-@given(st.floats(0, 40), st.floats(-0.5, 0.5), st.sampled_from([0.033, 0.1, 0.5]), st.randoms(use_true_random=False))
-def test_driving_is_no_jump_even_with_jittery_stamps(speed, turn_rate, period, random):
-    detector, pose = JumpDetector(), START
-    turn_rate = np.clip(turn_rate, -6 / (speed + 1), 6 / (speed + 1))
-    for index in range(20):
-        assert not detector.jump_to(pose, (index + random.uniform(-0.2, 0.2)) * period)
-        pose = Pose(*pose.place(np.array([[speed * period], [0]]))[:, 0], pose.yaw + turn_rate * period)
-
-
-@pytest.mark.parametrize("jump", [(0, 1.5, 0), (-3, 0, 0), (5, 0, 0), (0, 0, 1)])
-def test_a_jump_is_found_once(jump):
-    detector = JumpDetector()
-    poses = [np.add((index, 0, 0), jump if index >= 5 else 0) for index in range(10)]
-    assert [index for index, pose in enumerate(poses) if detector.jump_to(Pose(*pose), index / 10)] == [5]

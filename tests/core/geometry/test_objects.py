@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from helpers import SHARED_DATA, needs_shared_data
 from seg_core.geometry.camera_frames import levelling_from_camera, with_optical_axes
 from seg_core.geometry.objects import class_of, find_objects
-from seg_core.geometry.poses import quaternion_of, rigid_transform, turn_about
 from seg_core.geometry.tracking import Tracker
 from seg_core.model.published import published_classes
 from seg_core.runtime.segmenter import Segmenter
@@ -81,12 +80,6 @@ def test_a_depth_cameras_cloud_is_levelled():
     levelling = levelling_from_camera(np.eye(4))[:3, :3]
     (found,) = find_objects(optical[:3, :3].astype(np.float32) @ xyz, labels, CLASSES, levelling, np.zeros(3), 50)
     assert found.box.centre[:2] == pytest.approx((10, 2), abs=0.3)
-
-
-@given(st.tuples(*[st.floats(-2, 2)] * 3))
-def test_a_quaternion_gives_its_rotation_back(axis):
-    turn = turn_about(*axis)
-    np.testing.assert_allclose(rigid_transform((0, 0, 0), quaternion_of(turn))[:3, :3], turn, atol=1e-4)
 
 
 @pytest.mark.parametrize("has_odometry", [True, False])

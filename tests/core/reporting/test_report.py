@@ -196,8 +196,8 @@ def test_a_table_that_a_spreadsheet_saved_gives_the_same_or_one_line(seg, refuse
     seg("report", results, "--find", "red")
     page = Page(results / "report.html")
     assert len(page.images) == 2 and "0:02.0 to 0:04.0" in page.text and "black: 0:08.0 to 0:09.0" in page.text
-    spoilt = {table.replace(",", ";"): "does not begin", table[:-30]: "cut short", header: "no frames", "": "does not"}
-    spoilt['"' + "x" * 200_000] = "does not begin"
+    spoilt = {table.replace(",", ";"): "does not begin", table[:-30]: "cut short", header: "no frames"}
+    spoilt |= dict.fromkeys(["", '"' + "x" * 200_000], "does not begin")
     for text, cause in spoilt.items():
         (results / "frames.csv").write_text(text)
         assert cause in refused("report", results)

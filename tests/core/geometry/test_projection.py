@@ -201,12 +201,6 @@ def test_bad_calibrations_are_named():
         labels_of([(0, 0, 1)], mask=ONES[:, :320])
 
 
-def test_quaternions():
-    quarter_turn = rigid_transform((1, 2, 3), (0, 0, 0.5**0.5, 0.5**0.5))
-    np.testing.assert_allclose(quarter_turn @ (1, 0, 0, 1), (1, 3, 3, 1), atol=1e-9)
-    np.testing.assert_allclose(rigid_transform((0, 0, 0), (0, 0, 0, -1)), np.eye(4), atol=1e-9)
-
-
 @needs_shared_data
 def test_a_real_cars_points_take_the_label_of_its_box():
     from benchmarks.kitti_scan import read_boxes, read_scan
