@@ -1,4 +1,7 @@
-"""Labels the frames of a bag, video or folder, and ends when they do."""
+"""Plays a bag, video or folder to the nodes of segmentation.launch.py, and ends when the source does.
+
+ros2 launch seg_ros replay.launch.py source:=my_bag cloud:=true grid:=true rviz:=true
+"""
 
 from launch import LaunchDescription
 
@@ -6,4 +9,4 @@ from seg_ros.launching.description import describe_launch
 
 
 def generate_launch_description() -> LaunchDescription:
-    return describe_launch(replay=True)
+    return describe_launch("segmentation", "replay", "cloud", "grid")

@@ -1,9 +1,24 @@
-"""An example to copy: one node and one model for a front and a rear camera."""
+"""An example to copy: one node and one model for a front and a rear camera.
+
+    ros2 launch seg_ros two_cameras.launch.py front:=/front/image_raw rear:=/rear/image_raw rear.rotate:=180
+
+The included file sees every argument of this one, also those that are only given on the command line.
+"""
 
 from launch import LaunchDescription
-
-from seg_ros.launching.description import describe_launch
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.substitutions import PathJoinSubstitution
+from launch_ros.substitutions import FindPackageShare
 
 
 def generate_launch_description() -> LaunchDescription:
-    return describe_launch(defaults={"cameras": "[front, rear]", "front": "front/image", "rear": "rear/image"})
+    segmentation = PathJoinSubstitution([FindPackageShare("seg_ros"), "launch", "segmentation.launch.py"])
+    return LaunchDescription(
+        [
+            DeclareLaunchArgument("cameras", default_value="front,rear", description="The cameras' names."),
+            DeclareLaunchArgument("front", default_value="front/image", description="The front camera's topic."),
+            DeclareLaunchArgument("rear", default_value="rear/image", description="The rear camera's topic."),
+            IncludeLaunchDescription(PythonLaunchDescriptionSource(segmentation)),
+        ]
+    )

@@ -2,144 +2,158 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
+import posixpath
+from collections import ChainMap
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from seg_core.support.errors import SegError
-from seg_ros.launching.arguments import TRUTHS, parameters_of, takers
-from seg_ros.launching.nodes_python import call_there
-from seg_ros.launching.setting_tables import Tables
+from seg_ros.launching.arguments import OPTIONAL_NODES, Arguments, is_started, is_true, name_for_camera, parameters_of
+from seg_ros.launching.parameter_tables import ParameterTables
+from seg_ros.launching.params_file import read_params_file
+from seg_ros.launching.rectified import looks_rectified, recorded_topic
+from seg_ros.launching.venv import call_in_venv
 from seg_ros.process.camera_names import prefix_of
-
-# Those that are no node's parameter, with their defaults.
-WIRING = {
-    "image": ("image", "The camera's topic."),
-    "camera_info": ("", "The calibration's topic; by default the one beside the camera's."),
-    "points": ("points", "The point cloud's topic."),
-    "cloud": ("false", "Also start cloud_node."),
-    "grid": ("false", "Also start grid_node."),
-    "rviz": ("false", "Open rviz2 on the outputs."),
-    "params_file": ("", "A parameter file; arguments override it."),
-    "namespace": ("", "The nodes' namespace."),
-    "use_sim_time": ("", "true with `ros2 bag play --clock`."),
-}
-OPTIONAL_NODES = ("cloud", "grid")
-RECTIFIED_WORDS = {"rect", "rectified", "undist", "undistort", "undistorted"}
-NEGATIONS = {"un", "non", "not"}
 
 
 @dataclass
 class NodePlan:
-    given: dict[str, Any]
-    """Parameters that override the parameter file."""
-    assumed: dict[str, Any] = field(default_factory=dict)
-    """Parameters that the file overrides."""
+    """A node's parameters come in three layers: `overrides` win over `from_file`, which wins over `defaults`."""
+
+    full_name: str
+    overrides: dict[str, Any]
+    from_file: dict[str, Any]
+    defaults: dict[str, Any] = field(default_factory=dict)
     remappings: dict[str, str] = field(default_factory=dict)
 
+    def get(self, name: str, camera: str = "") -> Any:
+        """The camera's own value, or else the node's; None where the node keeps its default."""
+        parameters = ChainMap(self.overrides, self.from_file, self.defaults)
+        return parameters.get(name_for_camera(camera, name), parameters.get(name))
 
-def flag(values: Mapping[str, str], name: str) -> bool:
-    if values[name].lower() not in TRUTHS:
-        raise SegError(f"{name} must be true or false, not '{values[name]}'")
-    return TRUTHS[values[name].lower()]
-
-
-def looks_rectified(topic: str) -> bool:
-    words = [word.lower() for word in re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", topic)]
-    return any(word in RECTIFIED_WORDS and before not in NEGATIONS for before, word in pairwise(["", *words]))
-
-
-def recorded_topic(source: str, camera: str, played_on: str) -> str:
-    """That camera's in a bag; nothing for any other source."""
-    # The launch's own Python may lack the libraries for this.
-    from seg_core.media.opening import open_source
-    from seg_ros.launching.recorded_cameras import recorded_topic_of
-
-    try:
-        if camera:
-            return recorded_topic_of(Path(source), camera, played_on)
-        recording = open_source(Path(source)).recording
-    except SegError:
-        # The replay node says what is wrong, unless the parameter file mends it by choosing a topic.
-        return ""
-    return recording.camera_name if recording else ""
+    @property
+    def cameras(self) -> list[str]:
+        """An only camera has the empty name."""
+        names = self.get("cameras")
+        if not isinstance(names, list):
+            return [""]
+        return [str(name) for name in names if name] or [""]
 
 
-def cameras_in(values: Mapping[str, str], tables: Tables) -> list[str]:
-    return [name for name in parameters_of(values, tables)["segmentation"].get("cameras", []) if name]
+Plans = dict[str, NodePlan]
 
 
-def topic_arguments(values: Mapping[str, str], tables: Tables) -> list[str]:
-    return [name for camera in cameras_in(values, tables) for name in (camera, _of_camera(camera, "camera_info"))]
+class CameraTopics(NamedTuple):
+    name: str
+    image: str
+    is_compressed: bool
+    camera_info: str
 
 
-def idle_arguments(values: Mapping[str, str], tables: Tables) -> list[str]:
-    """A line for each argument that only a node which is not started would take."""
-    lines = []
-    for argument, value in values.items():
-        nodes = [node for node, _, _ in takers(argument, tables)]
-        if value and nodes and all(node in OPTIONAL_NODES and not flag(values, node) for node in nodes):
-            lines.append(f"{argument} has no effect without {' or '.join(f'{node}:=true' for node in nodes)}")
-    return lines
+def plan_nodes(arguments: Arguments, tables: ParameterTables) -> Plans:
+    plans = {
+        node: _plan(node, overrides, arguments)
+        for node, overrides in parameters_of(arguments, tables).items()
+        if is_started(node, arguments)
+    }
+    segmentation = plans["segmentation"]
+    names = segmentation.cameras
+    cameras = [_camera_topics(name, arguments, is_first=name == names[0]) for name in names]
+    _connect_segmentation(segmentation, cameras)
+    if "replay" in plans:
+        _connect_replay(plans, cameras, arguments["points"])
+    if "cloud" in plans:
+        _connect_cloud(plans["cloud"], cameras[0], arguments)
+    if "grid" in plans:
+        _connect_grid(plans["grid"], cameras)
+    _guess_rectified(plans, cameras)
+    if is_true(arguments, "rviz"):
+        segmentation.defaults["legend"] = True
+    return plans
 
 
-def _of_camera(camera: str, name: str) -> str:
-    return f"{prefix_of(camera)}{name}".replace("/", ".")
+def _plan(node: str, overrides: dict[str, Any], arguments: Arguments) -> NodePlan:
+    # ros_namespace is the one that an including launch file has pushed.
+    full_name = posixpath.join("/", arguments.get("ros_namespace", ""), arguments["namespace"], node)
+    path = params_file_of(arguments)
+    if arguments["use_sim_time"]:
+        overrides["use_sim_time"] = is_true(arguments, "use_sim_time")
+    return NodePlan(full_name, overrides, read_params_file(path, full_name) if path else {})
 
 
-def _beside(topic: str, name: str) -> str:
-    folder, slash, _ = topic.rpartition("/")
-    return f"{folder}{slash}{name}"
+def params_file_of(arguments: Arguments) -> Path | None:
+    return Path(arguments["params_file"]).expanduser() if arguments["params_file"] else None
 
 
-def _original_topic(replay: NodePlan | None, camera: str, image: str) -> str:
-    """The name under which a replayed camera was recorded, or else the one that it has now."""
-    given = replay.given if replay else {}
-    topic, source = (given.get(_of_camera(camera, name), given.get(name, "")) for name in ("topic", "source"))
-    return topic or (source and call_there(recorded_topic, source, camera, image)) or image
+def _camera_topics(name: str, arguments: Arguments, is_first: bool) -> CameraTopics:
+    topic = (arguments.get(name) or f"{name}/image") if name else arguments["image"]
+    image = topic.removesuffix("/compressed")
+    camera_info = arguments.get(name_for_camera(name, "camera_info")) or (is_first and arguments["camera_info"])
+    beside_the_image = posixpath.join(posixpath.dirname(image), "camera_info")
+    return CameraTopics(name, image, image != topic, camera_info or beside_the_image)
 
 
-def plan_nodes(values: Mapping[str, str], tables: Tables) -> dict[str, NodePlan]:
-    plans = {node: NodePlan(given) for node, given in parameters_of(values, tables).items()}
-    segmentation, cloud, grid, replay = plans["segmentation"], plans["cloud"], plans["grid"], plans.get("replay")
+def _connect_segmentation(segmentation: NodePlan, cameras: list[CameraTopics]) -> None:
+    segmentation.remappings = {f"{prefix_of(camera.name)}image": camera.image for camera in cameras}
+    if any(camera.is_compressed for camera in cameras):
+        segmentation.overrides.setdefault("image_transport", "compressed")
 
-    topics = {name: values.get(name) or f"{name}/image" for name in cameras_in(values, tables)} or {"": values["image"]}
-    if any(topic.endswith("/compressed") for topic in topics.values()):
-        segmentation.given.setdefault("image_transport", "compressed")
-    if replay:
-        segmentation.given["image_transport"] = "raw"
-        replay.given.setdefault("wait_for_node", True)
-        replay.remappings["points"] = values["points"]
-        # A still picture is no fault in a replay, unless it would be smeared over a map.
-        if not grid.given.get("fixed_frame"):
-            grid.assumed["frozen_check"] = False
-    cloud.remappings = {"label_info": "segmentation/label_info", "points": values["points"]}
-    grid.remappings = {"label_info": "segmentation/label_info"}
 
-    first = next(iter(topics))
-    for camera, topic in topics.items():
-        prefix, image = prefix_of(camera), topic.removesuffix("/compressed")
-        given_info = values.get(_of_camera(camera, "camera_info")) or (values["camera_info"] if camera == first else "")
-        inputs = {"labels": f"segmentation/{prefix}labels", "camera_info": given_info or _beside(image, "camera_info")}
-        segmentation.remappings[f"{prefix}image"] = image
-        grid.remappings |= {prefix + name: target for name, target in inputs.items()}
-        if replay:
-            replay.remappings |= {f"{prefix}image": image, f"{prefix}camera_info": inputs["camera_info"]}
-        must_guess = any(flag(values, node) and "rectified" not in plans[node].given for node in OPTIONAL_NODES)
-        is_rectified = looks_rectified(_original_topic(replay if must_guess else None, camera, image))
-        if camera == first:
-            # The cloud takes the labels of the first camera.
-            cloud.remappings |= inputs
-            cloud.assumed["rectified"] = grid.assumed["rectified"] = is_rectified
-            if camera and (own := grid.given.get(_of_camera(camera, "rectified"))) is not None:
-                cloud.given["rectified"] = own
-        elif is_rectified != grid.assumed["rectified"] and "rectified" not in grid.given:
-            grid.assumed[_of_camera(camera, "rectified")] = is_rectified
+def _connect_replay(plans: Plans, cameras: list[CameraTopics], points: str) -> None:
+    replay = plans["replay"]
+    replay.overrides.setdefault("wait_for_node", True)
+    replay.remappings["points"] = points
+    for camera in cameras:
+        replay.remappings[f"{prefix_of(camera.name)}image"] = camera.image
+        replay.remappings[f"{prefix_of(camera.name)}camera_info"] = camera.camera_info
+    plans["segmentation"].overrides["image_transport"] = "raw"
+    # A still picture is no fault in a replay, unless it would be smeared over a map.
+    if "grid" in plans and not plans["grid"].get("fixed_frame"):
+        plans["grid"].defaults["frozen_check"] = False
 
-    if values["use_sim_time"]:
-        for plan in plans.values():
-            plan.given["use_sim_time"] = flag(values, "use_sim_time")
-    return {node: plan for node, plan in plans.items() if node not in OPTIONAL_NODES or flag(values, node)}
+
+def _mask_remappings(camera: CameraTopics, prefix: str = "") -> dict[str, str]:
+    return {
+        f"{prefix}labels": f"segmentation/{prefix_of(camera.name)}labels",
+        f"{prefix}camera_info": camera.camera_info,
+        "label_info": "segmentation/label_info",
+    }
+
+
+def _connect_cloud(cloud: NodePlan, camera: CameraTopics, arguments: Arguments) -> None:
+    cloud.remappings = {**_mask_remappings(camera), "points": arguments["points"]}
+    # The node has no parameters per camera, so its camera's argument sets the node's.
+    own_rectified = name_for_camera(camera.name, "rectified")
+    if camera.name and arguments.get(own_rectified):
+        cloud.overrides["rectified"] = is_true(arguments, own_rectified)
+
+
+def _connect_grid(grid: NodePlan, cameras: list[CameraTopics]) -> None:
+    # A grid node that names no cameras takes the first, as the cloud node does.
+    grid.remappings = _mask_remappings(cameras[0])
+    for camera in cameras:
+        grid.remappings |= _mask_remappings(camera, prefix_of(camera.name))
+
+
+def _guess_rectified(plans: Plans, cameras: list[CameraTopics]) -> None:
+    first, *others = cameras
+    undecided = [node for node in OPTIONAL_NODES if node in plans and plans[node].get("rectified") is None]
+    if undecided:
+        guess = looks_rectified(_original_topic(first, plans.get("replay")))
+        for node in undecided:
+            plans[node].defaults["rectified"] = guess
+    if "grid" in undecided and plans["grid"].cameras != [""]:
+        grid = plans["grid"]
+        for camera in others:
+            guess = looks_rectified(_original_topic(camera, plans.get("replay")))
+            if guess != grid.defaults["rectified"]:
+                grid.defaults[name_for_camera(camera.name, "rectified")] = guess
+
+
+def _original_topic(camera: CameraTopics, replay: NodePlan | None) -> str:
+    """The topic on which a replayed camera was recorded, or else the one that it has now."""
+    if replay and (topic := replay.get("topic", camera.name)):
+        return str(topic)
+    if replay and (source := replay.get("source", camera.name)):
+        return call_in_venv(recorded_topic, str(source), camera.name, camera.image) or camera.image
+    return camera.image

@@ -78,5 +78,5 @@ def test_nav2s_semantic_layer_is_given_every_class_of_the_bundled_model():
 
 def test_the_rviz_layout_shows_documented_topics():
     displays = read_yaml(ROOT / "config/segmentation.rviz")["Visualization Manager"]["Displays"]
-    for node, _, topic in (display["Topic"]["Value"].partition("/") for display in displays):
+    for node, _, topic in (display["Topic"]["Value"].partition("/") for display in displays if "Topic" in display):
         assert f"~/{topic}" in {**documented(node, "publishes"), **documented("grid", "with a `fixed_frame`")}

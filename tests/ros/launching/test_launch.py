@@ -152,6 +152,19 @@ def test_two_cameras(ros, ros2, tiny_model):
     assert ros.get("rear.rotate") == 180 and ros.node.count_publishers("/segmentation/front/groups/cold")
 
 
+def test_two_cameras_refuses_an_unknown_argument_as_the_file_that_it_includes_does(ros2):
+    launch = ros2("launch", "seg_ros", "two_cameras.launch.py", "side:=/side")
+    assert launch.wait(60) != 0 and "unknown launch argument side" in launch.log
+
+
+@needs_tf2
+def test_the_example_that_starts_the_nodes_by_hand(ros, ros2):
+    ros2("launch", "seg_ros", "vehicle.launch.py")
+    readers = {"/camera/image_raw": 1, "/points": 1, "/segmentation/labels": 2, "/segmentation/label_info": 2}
+    ros.until(lambda: {topic: ros.node.count_subscribers(topic) for topic in readers} == readers)
+    assert ros.node.count_subscribers("/camera/camera_info") >= 2 and ros.node.count_publishers("/grid/map") == 1
+
+
 @pytest.mark.parametrize(
     ("argument", "cause"),
     [

@@ -1,4 +1,4 @@
-"""Asking a question of the Python that the nodes run under.
+"""Calling a function in the nodes' virtual environment.
 
 `ros2 launch` runs in the system's Python, which cannot import the nodes: their libraries are in the virtual
 environment, whose `python3` is first on PATH.
@@ -16,16 +16,17 @@ from typing import Any
 from seg_core.support.errors import SegError, describe
 
 
-def call_there(function: Callable[..., Any], *arguments: str) -> Any:
-    """The function's result, by way of JSON."""
+def call_in_venv(function: Callable[..., Any], *arguments: str) -> Any:
+    """The function's result, which must be one that JSON can carry."""
     command = ["python3", "-m", __name__, function.__module__, function.__name__, *arguments]
-    answer = subprocess.run(command, capture_output=True, text=True)
-    if answer.returncode:
-        raise SegError(answer.stderr.strip().rpartition("\n")[2] or f"python3 ended with code {answer.returncode}")
-    return json.loads(answer.stdout.splitlines()[-1])
+    process = subprocess.run(command, capture_output=True, text=True)
+    if process.returncode:
+        last_line = process.stderr.strip().rpartition("\n")[2]
+        raise SegError(last_line or f"python3 ended with code {process.returncode}")
+    return json.loads(process.stdout.splitlines()[-1])
 
 
-def _answer(module: str, function: str, *arguments: str) -> None:
+def _print_result(module: str, function: str, *arguments: str) -> None:
     try:
         print(json.dumps(getattr(importlib.import_module(module), function)(*arguments)))
     except ImportError as error:
@@ -35,4 +36,4 @@ def _answer(module: str, function: str, *arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    _answer(*sys.argv[1:])
+    _print_result(*sys.argv[1:])
