@@ -10,6 +10,8 @@ VERSION_MARK = 0xFF
 DOCKS_MARK = 0xFD
 SEQUENCE_MARK = 0xFC
 PANEL_MARK = 0xFB
+TOOLBARS_MARK = 0xFC
+TOP = 2
 VERTICAL = 2
 VISIBLE = 1
 LARGEST_SIZE = 0xFFFFFF
@@ -31,8 +33,15 @@ def window_state(columns: Sequence[Column], height: int) -> bytes:
         state += struct.pack(">iiiBBi", side, column.width, height, SEQUENCE_MARK, VERTICAL, len(column.panels))
         panel_height = height // len(column.panels)
         for row, panel in enumerate(column.panels):
-            name = panel.encode("utf-16-be")
-            state += struct.pack(">Bi", PANEL_MARK, len(name)) + name
+            state += struct.pack(">B", PANEL_MARK) + _qstring(panel)
             state += struct.pack(">Biiii", VISIBLE, row * panel_height, panel_height, 0, LARGEST_SIZE)
     # The central widget takes whatever room is left, whatever its size here.
-    return state + struct.pack(">6i", 0, height, *CORNERS)
+    state += struct.pack(">6i", 0, height, *CORNERS)
+    # One line of one toolbar, at its natural size. Left out, it would lie over the menu.
+    state += struct.pack(">Biii", TOOLBARS_MARK, 1, TOP, 1) + _qstring("Tools")
+    return state + struct.pack(">Biiii", VISIBLE, 0, -1, 0, 0)
+
+
+def _qstring(text: str) -> bytes:
+    encoded = text.encode("utf-16-be")
+    return struct.pack(">i", len(encoded)) + encoded
