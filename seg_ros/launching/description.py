@@ -30,7 +30,7 @@ from seg_ros.launching.arguments import (
 )
 from seg_ros.launching.parameter_tables import ParameterInfo, ParameterTables, read_tables
 from seg_ros.launching.plan import NodePlan, Plans, params_file_of, plan_nodes
-from seg_ros.launching.rviz_layout import layout_for
+from seg_ros.launching.rviz_layout import layout_for, warnings_about_frames
 from seg_ros.middleware.dds_profile import use_large_frame_profile
 
 READ_BY_LAUNCH = (
@@ -135,6 +135,8 @@ def _node(name: str, plan: NodePlan, arguments: Arguments) -> Node:
 
 
 def _rviz(plans: Plans, arguments: Arguments) -> Node:
+    for warning in warnings_about_frames(plans):
+        get_logger("seg_ros").warning(warning)
     template = Path(get_package_share_directory("seg_ros"), "config", "segmentation.rviz")
     layout = yaml.safe_dump(layout_for(template, plans), sort_keys=False)
     # With Cyclone's default buffer, a subscriber loses large images.

@@ -44,6 +44,14 @@ def layout_for(template: Path, plans: Plans) -> dict[str, Any]:
     return layout
 
 
+def warnings_about_frames(plans: Plans) -> list[str]:
+    grid = plans.get("grid")
+    if not (grid and "cloud" in plans and grid.get("camera_height", grid.cameras[0])) or grid.get("fixed_frame"):
+        return []
+    frame, _ = _frames(plans)
+    return [f"rviz2 cannot draw the points with the grid unless {frame} is in TF; add it, or leave out camera_height"]
+
+
 def _choose_displays(available: dict[str, Display], plans: Plans) -> list[Display]:
     displays = [_for_camera(available["Overlay"], camera) for camera in plans["segmentation"].cameras]
     if "cloud" in plans or "grid" in plans:

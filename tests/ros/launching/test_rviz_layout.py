@@ -7,7 +7,7 @@ from seg_ros.launching.arguments import LAUNCH_ARGUMENTS
 from seg_ros.launching.parameter_tables import import_tables
 from seg_ros.launching.plan import plan_nodes
 from seg_ros.launching.qt_window_state import Column, window_state
-from seg_ros.launching.rviz_layout import layout_for
+from seg_ros.launching.rviz_layout import layout_for, warnings_about_frames
 
 TABLES = import_tables("segmentation", "cloud", "grid")
 DEFAULTS = {name: info.default for name, info in LAUNCH_ARGUMENTS.items()}
@@ -103,3 +103,10 @@ def test_the_pictures_fill_the_window_unless_there_is_something_in_3d(command_li
 def test_the_overlay_has_its_legend_with_rviz_unless_that_is_turned_off():
     legends = [plan(line)["segmentation"].get("legend") for line in ("", "legend:=false", "rviz:=false")]
     assert legends == [True, False, None]
+
+
+def test_points_that_cannot_share_a_frame_with_the_grid_get_a_warning():
+    [warning] = warnings_about_frames(plan("cloud:=true grid:=true camera_height:=1"))
+    assert "unless grid_ground is in TF" in warning
+    assert not warnings_about_frames(plan("cloud:=true grid:=true"))
+    assert not warnings_about_frames(plan("grid:=true camera_height:=1"))
