@@ -21,16 +21,20 @@ ONNX = ["onnx>=1.16", "onnxruntime>=1.18"]
 TENSORRT = [*ONNX, "tensorrt-cu12>=10.3; platform_machine == 'x86_64'", "cuda-bindings>=12.8"]
 
 
-def installed_torch() -> metadata.Distribution | None:
+def installed(name: str) -> metadata.Distribution | None:
     """In the environment that is installed into, which pip hides from sys.path while it builds."""
     folders = site.getsitepackages()
     # An environment made with --system-site-packages also sees the user's own folder.
     if sys.base_prefix in site.PREFIXES:
         folders.append(site.getusersitepackages())
-    return next(iter(metadata.distributions(name="torch", path=folders)), None)
+    return next(iter(metadata.distributions(name=name, path=folders)), None)
 
 
-torch = installed_torch()
+numpy = installed("numpy")
+# NumPy 2 would break what is built for the NumPy 1 at hand, such as ROS's cv_bridge. OpenCV 4.12 asks for NumPy 2.
+KEEP_NUMPY_1 = ["numpy<2", "opencv-python-headless<4.12"] if numpy and numpy.version.startswith("1.") else []
+
+torch = installed("torch")
 # Without the pin, pip would replace a working torch with the one that the newest torchvision asks for.
 TORCH = [
     f"torch=={torch.version}" if torch else "torch>=2.6",
@@ -83,6 +87,7 @@ setup(
         "scipy>=1.8",
         "tqdm>=4.60",
         "zstandard",
+        *KEEP_NUMPY_1,
     ],
     extras_require={
         "ros": ROS_WHEELS,

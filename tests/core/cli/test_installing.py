@@ -78,7 +78,7 @@ def extra(tmp_path, monkeypatch):
         monkeypatch.setattr(setuptools, "setup", lambda **fields: given.update(fields))
         monkeypatch.setattr(setuptools, "find_packages", lambda include: [])
         runpy.run_path(str(ROOT / "setup.py"))
-        for needed in map(Requirement, given["extras_require"][name]):
+        for needed in map(Requirement, given["extras_require"][name] if name else given["install_requires"]):
             if not needed.marker or needed.marker.evaluate({"platform_machine": machine}):
                 limits[needed.name] = limits.get(needed.name, needed.specifier) & needed.specifier
         return limits
@@ -90,6 +90,12 @@ def test_the_tensorrt_extra_has_no_torch_and_suits_cuda_12_and_jetpack(extra):
     assert extra("tensorrt").keys() == {"onnx", "onnxruntime", "cuda-bindings", "numba-cuda", "tensorrt-cu12"}
     assert extra("tensorrt", "aarch64").keys() == {"onnx", "onnxruntime", "cuda-bindings", "numba-cuda"}
     assert "13.0.3" not in extra("tensorrt")["cuda-bindings"] and "12.9.4" in extra("tensorrt")["cuda-bindings"]
+
+
+@pytest.mark.parametrize(("installed", "allowed"), [("1.21.5", ["1.26.4"]), ("2.3.5", ["1.26.4", "2.2.6"])])
+def test_numpy_1_is_not_replaced_by_numpy_2(extra, tmp_path, installed, allowed):
+    install(tmp_path, "numpy", installed)
+    assert list(extra(None)["numpy"].filter(["1.26.4", "2.2.6"])) == allowed
 
 
 def test_a_fresh_gpu_extra_suits_cuda_12(extra):
