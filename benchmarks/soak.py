@@ -8,6 +8,7 @@ from __future__ import annotations
 import itertools
 import threading
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import click
@@ -35,8 +36,11 @@ class Watcher:
         self.messages: Counter[str] = Counter()
         self.reported: dict[str, str] = {}
         for name, (kind, topic) in TOPICS.items():
-            node.create_subscription(kind, topic, lambda _, name=name: self.messages.update([name]), 5, raw=True)
+            node.create_subscription(kind, topic, partial(self._count, name), 5, raw=True)
         node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 5)
+
+    def _count(self, name: str, message: bytes) -> None:
+        self.messages[name] += 1
 
     def _on_diagnostics(self, message: Any) -> None:
         for status in message.status:
@@ -60,7 +64,7 @@ def main(other_model: str, minutes: int, hertz: float) -> None:
     node = rclpy.create_node("vehicle")
     vehicle = Vehicle(node, [CAMERA], labelled=1)
     watcher = Watcher(node)
-    parameters = node.create_client(SetParameters, "segmentation/set_parameters")
+    parameters: Any = node.create_client(SetParameters, "segmentation/set_parameters")
     spinning = threading.Thread(target=rclpy.spin, args=[node], daemon=True)
     spinning.start()
     segmentation_arguments = ros_arguments({"cameras": [CAMERA]})
