@@ -28,9 +28,10 @@ def _first_true(flags: np.ndarray) -> np.ndarray:
 
 
 class FreeSpace:
-    """`nearest_labelled` has the nearest step of each beam that any mask has labelled; pass it on from mask to mask.
+    """`never_labelled` marks the pixels that no mask of this camera has labelled; pass it on from mask to mask.
 
-    Class 255 before that step is a masked bonnet, and class 255 after it is unlabelled ground.
+    Class 255 there is a masked bonnet, and class 255 elsewhere is unlabelled ground. It is kept by pixel, since the
+    bonnet stays in place in the image when the camera pitches.
     """
 
     def __init__(
@@ -39,7 +40,7 @@ class FreeSpace:
         mask: np.ndarray,
         free_ids: Sequence[int],
         own_vehicle_ids: Sequence[int] = (),
-        nearest_labelled: np.ndarray | None = None,
+        never_labelled: np.ndarray | None = None,
     ) -> None:
         view.camera.check_fits(mask)
         self._view = view
@@ -51,9 +52,11 @@ class FreeSpace:
         self._states = cv2.LUT(ids_at(mask, view.beam_pixels), self._state_of_id)
         self._obstacle_steps = _first_true(self._states == OCCUPIED)
         self._labelled_from = _first_true(self._states <= OCCUPIED)
-        self.nearest_labelled = self._labelled_from
-        if nearest_labelled is not None:
-            self.nearest_labelled = np.minimum(self._labelled_from, nearest_labelled)
+        self.never_labelled = mask == UNLABELLED
+        for own_id in own_vehicle_ids:
+            self.never_labelled |= mask == int(own_id)
+        if never_labelled is not None and never_labelled.shape == mask.shape:
+            self.never_labelled &= never_labelled
 
     @property
     def is_blind(self) -> bool:
@@ -97,7 +100,7 @@ class FreeSpace:
     @cached_property
     def _starts(self) -> np.ndarray:
         """Each beam's first step that is in view and beyond the bonnet, whether that is masked or labelled."""
-        starts = self.nearest_labelled
+        starts = _first_true(ids_at(self.never_labelled.view(np.uint8), self._view.beam_pixels) == 0)
         if (is_bonnet := self._states == BONNET).any():
             is_bonnet &= np.arange(is_bonnet.shape[1]) < self._labelled_from[:, None]
             after_bonnet = is_bonnet.shape[1] - _first_true(is_bonnet[:, ::-1])

@@ -74,7 +74,7 @@ class GridCamera:
         self._queue = RetryQueue(node, node.reporter, "mask", self._process)
         self._view: GroundView | None = None
         self._view_made_for: tuple[object, ...] = ()
-        self._nearest_labelled: np.ndarray | None = None
+        self._never_labelled: np.ndarray | None = None
         self._metres: dict[str, str] = {}
 
     def status(self, now: float) -> DiagnosticStatus:
@@ -101,8 +101,8 @@ class GridCamera:
         foot = self._pose_source.announce_foot(view)
         own_vehicle = ids_if_present(mask.classes, OWN_VEHICLE)
         free = free_ids(mask.classes, self._node.settings)
-        space = FreeSpace(view, mask.ids, free, own_vehicle, self._nearest_labelled)
-        self._nearest_labelled = space.nearest_labelled
+        space = FreeSpace(view, mask.ids, free, own_vehicle, self._never_labelled)
+        self._never_labelled = space.never_labelled
         if queued.is_frozen:
             raise SegError(FROZEN)
         # Nav2 takes a scan as a sign that the map is fresh. So only while the map has subscribers does the scan
@@ -122,7 +122,6 @@ class GridCamera:
         if self._view is None or wanted != self._view_made_for:
             self._view = GroundView(camera, to_camera, *extent)
             self._view_made_for = wanted
-            self._nearest_labelled = None
         return self._view
 
     def _publish(self, queued: QueuedMask, view: GroundView, space: FreeSpace, foot: CameraFoot) -> None:

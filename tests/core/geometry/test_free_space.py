@@ -123,11 +123,13 @@ def test_a_masked_bonnet_hides_nothing_beyond_it():
     assert (cell(view, space, 4, 0), cell(view, space, 6, 0)) == (-1, 0)
 
 
-def test_ground_that_was_labelled_before_is_no_bonnet():
-    view, clear = look(wall_ahead(100))
+@pytest.mark.parametrize("earlier_pitch", [5, 6.5])
+def test_ground_that_was_labelled_before_is_no_bonnet(earlier_pitch):
+    view, _ = look(wall_ahead(100))
+    _, clear = look(wall_ahead(100), pitch=earlier_pitch)
     for hidden_by, expected in ((255, np.nan), (7, np.inf)):
         mask = draw_ground(SMALL, optical_axes(5), 1.5, lambda x, y: np.where(x < 5, hidden_by, ROAD))  # noqa: B023
-        space = FreeSpace(view, mask, [ROAD], own_vehicle_ids=[7], nearest_labelled=clear.nearest_labelled)
+        space = FreeSpace(view, mask, [ROAD], own_vehicle_ids=[7], never_labelled=clear.never_labelled)
         np.testing.assert_equal(beam(view, space), expected)
         assert cell(view, space, 4, 0) == -1
 
