@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from seg_core.media.messages import COMPRESSED_VIDEO, FFMPEG_PACKET
+from seg_core.media.messages import COMPRESSED_VIDEO, DEFINITIONS, FFMPEG_PACKET
 
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
@@ -17,19 +17,10 @@ TF = "/tf"
 TF_STATIC = "/tf_static"
 
 EXTRA_DEFINITIONS = {
-    COMPRESSED_VIDEO: ["builtin_interfaces/Time timestamp", "string frame_id", "uint8[] data", "string format"],
-    FFMPEG_PACKET: [
-        "std_msgs/Header header",
-        "int32 width",
-        "int32 height",
-        "string encoding",
-        "uint64 pts",
-        "uint8 flags",
-        "bool is_bigendian",
-        "uint8[] data",
-    ],
-    VISION_CLASS: ["uint16 class_id", "string class_name"],
-    LABEL_INFO: ["std_msgs/Header header", "vision_msgs/VisionClass[] class_map", "float32 threshold"],
+    COMPRESSED_VIDEO: DEFINITIONS[COMPRESSED_VIDEO],
+    FFMPEG_PACKET: DEFINITIONS[FFMPEG_PACKET],
+    VISION_CLASS: "uint16 class_id, string class_name",
+    LABEL_INFO: "std_msgs/Header header, vision_msgs/VisionClass[] class_map, float32 threshold",
 }
 
 
@@ -40,5 +31,5 @@ def message_types() -> Any:
 
     store = get_typestore(Stores.ROS2_HUMBLE)
     for kind, fields in EXTRA_DEFINITIONS.items():
-        store.register(get_types_from_msg("\n".join(fields), kind))
+        store.register(get_types_from_msg(fields.replace(", ", "\n"), kind))
     return store
