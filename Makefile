@@ -9,7 +9,7 @@ export DEMO_TOPIC := $(value TOPIC)
 export DEMO_OUT := $(value OUT)
 unexport SOURCE TOPIC OUT
 
-.PHONY: demo test gpu-check
+.PHONY: demo test test-ros gpu-check
 
 demo: $(VENV)/demo.done
 	@$(BIN)/python -m seg_ros.demo --source="$$DEMO_SOURCE" --topic="$$DEMO_TOPIC" --out="$$DEMO_OUT"
@@ -20,6 +20,10 @@ test: $(VENV)/test.done
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
+
+# The nodes' tests alone, which need no torch. With SEG_REQUIRE_ROS=1, one that lacks a part of ROS fails.
+test-ros: $(VENV)/test-ros.done
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest tests/ros
 
 # Uses the Python that you give it and installs nothing, so it needs no ROS, network, OpenVINO or TensorRT.
 gpu-check:
@@ -36,4 +40,8 @@ $(VENV)/demo.done: setup.py | $(BIN)/python
 
 $(VENV)/test.done: setup.py | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e ".[$(ROS_EXTRA)train,report,cluster,dev]"
+	touch $@
+
+$(VENV)/test-ros.done: setup.py | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e ".[$(ROS_EXTRA)onnx,report]" hypothesis psutil "pytest>=8"
 	touch $@

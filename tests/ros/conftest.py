@@ -3,10 +3,36 @@ import os
 
 import pytest
 
+from helpers import needs_shared_data
 from seg_ros.middleware.dds_profile import use_large_frame_profile
 
-pytest.importorskip("rclpy")
+ROS_IS_REQUIRED = bool(os.environ.get("SEG_REQUIRE_ROS"))
 DOMAINS = itertools.cycle([1 + (os.getpid() + offset) % 100 for offset in range(100)])
+
+if not ROS_IS_REQUIRED:
+    pytest.importorskip("rclpy")
+# Humble does not know ROS_AUTOMATIC_DISCOVERY_RANGE.
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+
+def without_skipping(report):
+    """With SEG_REQUIRE_ROS, only the want of a data set excuses a test."""
+    if ROS_IS_REQUIRED and report.skipped and not hasattr(report, "wasxfail"):
+        _, _, reason = report.longrepr
+        if needs_shared_data.kwargs["reason"] not in reason:
+            report.outcome, report.longrepr = "failed", f"{reason}, but SEG_REQUIRE_ROS is set"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return without_skipping((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return without_skipping((yield))
 
 
 @pytest.fixture
