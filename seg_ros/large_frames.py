@@ -1,6 +1,6 @@
 """Runs any ROS command with the DDS buffers that our nodes give themselves.
 
-Example: python -m seg_ros.large_frames ros2 bag play my_bag --clock --delay 2
+Example: python -m seg_ros.large_frames ros2 bag play my_bag --clock
 """
 
 import os

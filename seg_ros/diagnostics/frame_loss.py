@@ -1,8 +1,10 @@
 """Noticing frames that a camera sent and that never arrived. Times are seconds on the steady clock.
 
-No one kind of evidence is enough. Fast DDS reports lost messages only on a best-effort connection, and Cyclone never.
-Not every camera has a camera_info. Gaps in the stamps tell only if the camera has a fixed rate. The kernel
-counts the packets that overflow a socket, but not the frames that they belonged to.
+No one kind of evidence is enough:
+- Cyclone never reports a lost message, and Humble's Fast DDS only on a best-effort connection.
+- The kernel counts the packets that overflow a socket, but not the frames that they belonged to.
+- Not every camera has a camera_info.
+- Gaps in the stamps tell only if the camera has a fixed rate.
 """
 
 from __future__ import annotations

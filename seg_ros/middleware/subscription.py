@@ -12,7 +12,7 @@ from rclpy.qos import QoSPolicyKind, QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from seg_core.support.errors import SegError
-from seg_ros.middleware.events import SubscriptionEventCallbacks, UnsupportedEventTypeError
+from seg_ros.middleware.events import SubscriptionEventCallbacks
 
 # Deep enough that frames are dropped by us, who count them, rather than by DDS.
 DEPTH = 5
@@ -46,38 +46,19 @@ class FollowingSubscription:
         raw: bool = False,
         depth: int = DEPTH,
         fallback_topic: str = "",
-        on_lost: Callable[[int], None] | None = None,
     ) -> None:
-        """The topics are already resolved. `fallback_topic` is used while only it is published with this type.
-
-        `on_lost` gets the number of messages that the middleware knows to be lost, if it can tell.
-        """
+        """The topics are already resolved. `fallback_topic` is used while only it is published with this type."""
         self._node = node
         self._kind = kind
         self._topics = [topic, fallback_topic] if fallback_topic not in ("", topic) else [topic]
         self._callback = callback
         self._raw = raw
         self._depth = depth
-        self._on_lost = on_lost
         self._subscription: Any = None
         self.topic = topic
         self.reliability: Any = None
         self._follow()
         self._timer = steady_timer(node, FOLLOW_EVERY_SECONDS, self._follow)
-
-    @property
-    def depth(self) -> int:
-        """After any override."""
-        return self._subscription.qos_profile.depth
-
-    def take_waiting(self) -> list[Any]:
-        """The messages that are still queued. The executor would take one each time round, and fall behind."""
-        messages: list[Any] = []
-        handle = self._subscription.handle
-        with handle:
-            while len(messages) < self.depth and (taken := handle.take_message(self._kind, self._raw)):
-                messages.append(taken[0])
-        return messages
 
     def close(self) -> None:
         self._node.destroy_timer(self._timer)
@@ -136,29 +117,20 @@ class FollowingSubscription:
             self._node.destroy_subscription(self._subscription)
         self.reliability = wanted
         try:
-            self._subscription = self._subscribe(reports_loss=self._on_lost is not None)
-        except UnsupportedEventTypeError:
-            self._subscription = self._subscribe(reports_loss=False)
+            self._subscription = self._subscribe()
         except RuntimeError as error:
             raise SegError(f"cannot subscribe to {self.topic}: {error}") from None
         self._node.get_logger().info(f"subscribed to {self.topic} ({wanted.name.lower()})")
 
-    def _subscribe(self, reports_loss: bool) -> Any:
-        def report(event: Any) -> None:
-            if self._on_lost:
-                self._on_lost(event.total_count_change)
-
-        events = SubscriptionEventCallbacks(
-            message_lost=report if reports_loss else None,
-            # rclpy would warn that nothing will be received, just before we mend that.
-            use_default_callbacks=self._reliability_override() != "auto",
-        )
+    def _subscribe(self, **events: Any) -> Any:
+        # rclpy would warn that nothing will be received, just before we mend that.
+        callbacks = SubscriptionEventCallbacks(use_default_callbacks=self._reliability_override() != "auto", **events)
         return self._node.create_subscription(
             self._kind,
             self.topic,
             self._callback,
             QoSProfile(depth=self._depth, reliability=self.reliability),
-            event_callbacks=events,
+            event_callbacks=callbacks,
             qos_overriding_options=QoSOverridingOptions(OTHER_POLICIES),
             raw=self._raw,
         )

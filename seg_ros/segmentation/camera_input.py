@@ -14,6 +14,7 @@ from sensor_msgs.msg import CameraInfo
 from seg_core.media.messages import Header, read_header
 from seg_ros.diagnostics.frame_loss import BY_KERNEL, WINDOW_SECONDS, Loss, LossDetector
 from seg_ros.middleware.dds_profile import cure_for_loss
+from seg_ros.middleware.draining_subscription import DrainingSubscription
 from seg_ros.middleware.subscription import FollowingSubscription, is_published_as
 from seg_ros.middleware.udp_drops import dropped_packets
 from seg_ros.segmentation import transports
@@ -38,15 +39,14 @@ class CameraInput:
         self._dropped_packets = dropped_packets()
         self._camera_info: FollowingSubscription | None = None
         self._camera_info_needed_until = 0.0
-        self._images = FollowingSubscription(
+        self._images = DrainingSubscription(
             node,
             transports.message_class(transport),
             transports.transport_topic(image_topic, transport),
-            self._receive,
-            raw=True,
+            fallback_topic=image_topic,
             # One lost packet of a video costs every frame up to the next key frame.
             depth=RAW_DEPTH if transport == transports.RAW else MOST_WAITING_PACKETS,
-            fallback_topic=image_topic,
+            on_message=self._receive,
             on_lost=lambda count: self._detector.add_report(time.monotonic(), count),
         )
 
@@ -79,14 +79,10 @@ class CameraInput:
         hints = [f"for the {other} one, set image_transport:={other}" for other in self._other_published_transports()]
         return "; ".join([self._images.explain_silence(), *hints])
 
-    def _receive(self, first: bytes) -> None:
-        now = time.monotonic()
-        messages = [first, *self._images.take_waiting()]
-        queue_was_full = len(messages) >= self._images.depth
-        for message in messages:
-            header = read_header(message)
-            self._detector.add_frame(now, header.stamp_ns, queue_was_full)
-            self._on_message(message, header)
+    def _receive(self, message: bytes, queue_was_full: bool) -> None:
+        header = read_header(message)
+        self._detector.add_frame(time.monotonic(), header.stamp_ns, queue_was_full)
+        self._on_message(message, header)
 
     def _follow_camera_info(self, now: float) -> None:
         """It is subscribed to only while frames seem to be missing, since each message costs the executor time."""

@@ -130,6 +130,15 @@ def test_an_irregular_camera_that_pauses_and_loops_raises_no_alarm(ros, start):
     assert_no_loss(ros, node)
 
 
+def test_two_publishers_on_one_topic_raise_no_alarm(ros, start):
+    node = start()
+    first, second = ros.camera(), ros.camera()
+    for index in range(1, 60):
+        (first if index % 4 else second).publish(image_message(RGB, stamp_ns=index * PERIOD_NS))
+        ros.spin(0.02)
+    assert_no_loss(ros, node)
+
+
 def test_frames_that_the_node_was_too_slow_for_are_no_loss(ros, start):
     node = start()
     images, masks, indices = ros.camera(qos=100), ros.collect(Image, "segmentation/labels"), itertools.count(2)
