@@ -19,9 +19,10 @@ MOST_SAMPLES = 2000
 # Fewer gaps than this may be a restart or a hiccup, which no setting cures.
 RECURRING_GAPS = 3
 RECURRING_GAPS_IN_STAMPS = 5
-# In periods of the camera: how far a stamp may be from its place, and the longest gap that is not a pause.
+# In periods of the camera. An interval that is longer than the longest gap is a pause.
 STAMP_TOLERANCE = 0.15
 LONGEST_GAP = 10
+SHORTEST_GAP = 1.5
 DISCOVERY_SECONDS = 3.0
 
 BY_MIDDLEWARE = "the middleware reports it"
@@ -51,7 +52,7 @@ class LossDetector:
         self._frames: deque[tuple[float, int, bool]] = deque(maxlen=MOST_SAMPLES)
         self._camera_infos: deque[tuple[float, int]] = deque(maxlen=MOST_SAMPLES)
         self._reports: deque[tuple[float, int]] = deque(maxlen=MOST_SAMPLES)
-        self._overflows: deque[tuple[float]] = deque(maxlen=RECURRING_GAPS)
+        self._overflows: deque[float] = deque(maxlen=RECURRING_GAPS)
         self._camera_info_due = 0.0
 
     def add_frame(self, now: float, stamp_ns: int, queue_was_full: bool = False) -> None:
@@ -65,7 +66,7 @@ class LossDetector:
         self._reports.append((now, lost_messages))
 
     def add_socket_overflow(self, now: float) -> None:
-        self._overflows.append((now,))
+        self._overflows.append(now)
 
     def expect_camera_info(self, now: float) -> None:
         """It is the better evidence, so the stamps are not judged until it has had time to arrive."""
@@ -73,7 +74,7 @@ class LossDetector:
 
     def has_uneven_stamps(self, now: float) -> bool:
         intervals = _intervals(self._frames_in_order(now))
-        return len(intervals) > 0 and int(np.sum(intervals > 1.5 * _period(intervals))) >= 2
+        return len(intervals) > 0 and int(np.sum(intervals > SHORTEST_GAP * _period(intervals))) >= 2
 
     def loss(self, now: float, nothing_arrives: bool = False) -> Loss:
         """The largest that any evidence shows in the last seconds.
@@ -87,7 +88,7 @@ class LossDetector:
         elif inferred is None and now >= self._camera_info_due:
             inferred = _loss_by_stamps(frames)
         loss = max(self._reported_loss(now), inferred or Loss(), key=lambda loss: (loss.is_recurring, loss.share))
-        overflows = len(_since(self._overflows, now - WINDOW_SECONDS))
+        overflows = sum(time >= now - WINDOW_SECONDS for time in self._overflows)
         if overflows >= RECURRING_GAPS or (overflows and loss.is_recurring):
             return Loss(loss.share, True, BY_KERNEL)
         return loss
@@ -159,7 +160,7 @@ def _intervals(frames: _Frames) -> np.ndarray:
 def _period(intervals: np.ndarray) -> float:
     """The usual one of the shortest intervals, so that it is found even when most frames are lost."""
     short = np.sort(intervals)[len(intervals) // 10]
-    return float(np.median(intervals[intervals < 1.5 * short]))
+    return float(np.median(intervals[intervals < SHORTEST_GAP * short]))
 
 
 def _is_throttled(missing: np.ndarray) -> bool:

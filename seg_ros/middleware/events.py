@@ -11,7 +11,7 @@ try:
 except ImportError:  # Its name on Humble.
     from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks, UnsupportedEventTypeError
 
-__all__ = ["PublisherEventCallbacks", "SubscriptionEventCallbacks", "UnsupportedEventTypeError", "create_publisher"]
+__all__ = ["SubscriptionEventCallbacks", "UnsupportedEventTypeError", "create_publisher"]
 
 
 def create_publisher(node: Node, kind: Any, topic: str, qos: Any, **options: Any) -> Any:
