@@ -16,17 +16,17 @@ if TYPE_CHECKING:
 
 EXAMPLES = """\b
 Examples:
-  seg export my_model                                    add the graphs that it lacks
-  seg export my_model --precision int8 --data drive.mp4  add INT8, for CPUs
-  seg export my_model --camera 1280x720 --out frame.onnx uint8 frame in, labels and overlay out"""
+  seg export my_model                                     # add the ONNX files that it lacks
+  seg export my_model --precision int8 --data drive.mp4   # add INT8, for CPUs
+  seg export my_model --camera 1280x720 --out frame.onnx  # uint8 frame in, labels and overlay out"""
 
 
 @click.command("export", epilog=EXAMPLES)
 @click.argument("folder", required=False, type=options.PATH, metavar="[MODEL]")
-@click.option("--out", type=options.PATH, help="The ONNX file.  [default: inside MODEL, where the engines find it]")
-@click.option("--precision", default="fp32", type=click.Choice(["fp32", "fp16", "int8"]))
-@click.option("--size", metavar="WxH", help="Fix the network's input size.  [default: free]")
-@click.option("--camera", metavar="WxH", help="Write the graph of a whole frame of this size.")
+@click.option("--out", type=options.PATH, help="The ONNX file to write.  [default: inside MODEL]")
+@click.option("--precision", default="fp32", type=click.Choice(["fp32", "fp16", "int8"]), help="Of the ONNX file.")
+@click.option("--size", metavar="WxH", help="Fix the network's input size.  [default: dynamic]")
+@click.option("--camera", metavar="WxH", help="Include resizing, argmax and overlay, for frames of this size.")
 @mounting_options
 @click.option("--data", type=options.PATH, help="Frames to calibrate INT8 on: a data set, folder, video or bag.")
 @click.option("--topic", help="The image topic, in a bag with several.")
@@ -42,7 +42,7 @@ def command(
     overwrite: bool,
     **mounting: Any,
 ) -> None:
-    """Complete the folder MODEL, or write it (by default the bundled one) as ONNX for other tools."""
+    """Add missing ONNX files to the folder MODEL, or export it (default: lite) for other tools."""
     from seg_core.export.calibration import calibration_frames
     from seg_core.model.folder import load_model
 

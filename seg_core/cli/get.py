@@ -9,9 +9,9 @@ from seg_core.cli import options
 
 @click.command("get", epilog="Example: seg get large")
 @click.argument("name", type=click.Choice(["large"]))
-@click.option("--out", type=options.PATH, help="The folder to make.  [default: the one that model:=large names]")
+@click.option("--out", type=options.PATH, help="The folder to make.  [default: ~/.local/share/seg_ros/large]")
 def command(name: str, out: Path | None) -> None:
-    """Make the model for GPUs, from its downloaded encoder and the bundled decoder."""
+    """Download the encoder of the model large, and write its model folder."""
     from seg_core.model.folder import large_model_folder
     from seg_core.training.getting import make_large
 

@@ -16,10 +16,12 @@ RECIPES = {path.stem: path for path in sorted(recipe_folder().glob("*.yaml"))}
 )
 @click.argument("recipe", type=options.PATH)
 @click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
-@click.option("--data", required=True, type=options.PATH, help="The folder that the recipe's roots are relative to.")
+@click.option(
+    "--data", required=True, type=options.PATH, help="The data set's folder, or the folder of the recipe's data sets."
+)
 @click.option("--out", required=True, type=options.PATH, help="The run's folder, which becomes the model folder.")
 def command(recipe: Path, overrides: tuple[str, ...], data: Path, out: Path) -> None:
-    """Train from a recipe's name or file, or resume the run in OUT. Overrides look like optimiser.hold=0.5."""
+    """Train from RECIPE, a name or a YAML file, or resume the run in --out. KEY=VALUE overrides the recipe."""
     if not recipe.is_file():
         name = "lite" if str(recipe) == "bundled" else str(recipe)
         if name not in RECIPES:

@@ -6,14 +6,12 @@ import contextlib
 import logging
 import sys
 from collections.abc import Iterable
-from itertools import islice
 
 import nncf
 import numpy as np
 import onnx
 from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters, OverflowFix
 
-from seg_core.export.calibration import CALIBRATION_FRAMES
 from seg_core.media.sizes import size_of
 from seg_core.model.folder import Model
 from seg_core.runtime.backends.openvino_engine import OpenVinoScorer
@@ -23,7 +21,7 @@ FEWEST_CELLS_SHARE = 0.001
 
 
 def network_inputs(model: Model, frames: Iterable[np.ndarray]) -> list[np.ndarray]:
-    return [View.of(model, size_of(rgb)).network_input(rgb) for rgb in islice(frames, CALIBRATION_FRAMES)]
+    return [View.of(model, size_of(rgb)).network_input(rgb) for rgb in frames]
 
 
 def agreement(model: Model, fp32: bytes, int8: bytes, inputs: list[np.ndarray]) -> tuple[float, float]:

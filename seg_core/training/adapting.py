@@ -1,192 +1,155 @@
-"""Fitting a model to footage that has no labels: its teacher labels varied frames, and it is fine-tuned on them."""
+"""Fitting a model to footage that has no labels: a recipe of model-labelled frames alone, and a check of its result."""
 
 from __future__ import annotations
 
-import hashlib
 import json
-import shutil
-import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
-import numpy as np
-
-from seg_core.evaluation.picking import Candidate, choose, rate_frames, read_again, spread_frames
-from seg_core.media.images import resize, write_image
-from seg_core.media.opening import open_source
-from seg_core.media.sizes import Size, fit_pixel_count, size_of
-from seg_core.media.source import Source
+from seg_core.export.good_frames import GoodFrames
+from seg_core.media.sizes import Size, fit_pixel_count
 from seg_core.model.class_mapping import twin_of
-from seg_core.model.folder import FOREIGN_NETWORK, TEACHER_FILE, Model
+from seg_core.model.folder import FOREIGN_NETWORK, INFO_FILE, TEACHER_FILE, Model, load_model
 from seg_core.model.label_sets import STREET
-from seg_core.runtime.mounting import turned
 from seg_core.runtime.segmenter import Segmenter
-from seg_core.runtime.stream import Stream
-from seg_core.support.atomic import atomic_path
 from seg_core.support.errors import SegError
-from seg_core.support.folder_lock import exclusive_use
-from seg_core.support.progress import progress
 from seg_core.support.shipped import recipe_folder
-from seg_core.training.labelling.annotations import Known
-from seg_core.training.labelling.footage import shrunk_for
-from seg_core.training.labelling.soft_targets import soft_targets
-from seg_core.training.labelling.store import LABELLED_FOLDER, LabelledFolder
-from seg_core.training.recipe import DataSource, Machine, Recipe, TeacherChoice, load_recipe
-from seg_core.training.run import is_resuming, train, train_teacher
-from seg_core.training.targets import NO_TARGET, Codes, hard_targets
-from seg_core.training.teacher.finding import LARGE_DECODER, load_teacher
-from seg_core.training.teacher.own_recipe import own_teachers_recipe
-from seg_core.training.teacher.teacher import SoftLabeller
+from seg_core.training.agreement import Agreement, measure_agreement, write_side_by_side
+from seg_core.training.checkpoints import CHECKPOINT_FILE, changed_keys
+from seg_core.training.labelling.footage import labelled_folders
+from seg_core.training.recipe import Recipe, load_recipe
+from seg_core.training.run import train
+from seg_core.training.teacher.finding import LARGE_DECODER, teacher_info, teacher_path
+from seg_core.training.teacher.teacher import taught_label_set
 
 FEWEST_FRAMES = 8
-SURE = 0.9
-TEACHER_SURE = 0.7
 PICTURES_FOLDER = "before_and_after"
-PICTURES = 6
-PICTURE_SIZE = Size(800, 450)
+# The recipe's paths are absolute, so that a run resumes from any working directory.
+DATA = Path("/")
+# They change the recipe finetune, so that the model does not learn its few frames by heart.
+OVERRIDES = {
+    "rehearsal": {},
+    "teacher.confidence": 0.7,
+    "augment.scale": [0.6, 1.6],
+    "augment.color": 0.3,
+    "augment.rotation": 5,
+    "augment.rare_crops": 0.5,
+    "loss.class_weights": False,
+    "loss.small_objects": 0.5,
+    "optimiser.learning_rate": 1e-3,
+    "optimiser.encoder_learning_rate": 6e-4,
+    "machine.checkpoint_every": 100,
+}
+# Few drives show an obstacle, and the model would forget them.
+DRAWN_OBSTACLES = {"augment.obstacles": 0.15, "augment.covers": 0.03}
 
 
 @dataclass(frozen=True)
 class Adaptation:
-    source: Path
+    sources: Sequence[Path]
     topic: str | None
-    model: Path | None
     mounting: dict[str, Any]
+    model: Path | None
+    teacher: Path | None
     frames: int
     steps: int
 
-    def folder_name(self, model: Model) -> str:
-        """Differs with all that the labels depend on, so that a run never resumes with other ones."""
-        digest = hashlib.sha256(repr((self.source.resolve(), self.topic, self.mounting, self.frames)).encode())
-        digest.update(model.weights_path.read_bytes())
-        return f"footage-{digest.hexdigest()[:8]}"
+
+class Outcome(NamedTuple):
+    """Agreement with the teacher, on the frames that were held out."""
+
+    frames: int
+    before: Agreement
+    after: Agreement
+
+    @property
+    def is_better(self) -> bool:
+        return self.after.miou > self.before.miou
 
 
-class Seen(NamedTuple):
-    """A frame, cropped and upright. `hidden` is true under the mounting's mask."""
-
-    rgb: np.ndarray
-    sure_labels: np.ndarray
-    hidden: np.ndarray
+def _absolute(path: str | Path) -> str:
+    return str(Path(path).expanduser().resolve())
 
 
-def _recipe(adaptation: Adaptation, model: Model, labelled: str) -> Recipe:
-    """That of fine-tuning, held back from learning its few frames by heart."""
-    size = model.info.input_size
-    crop = fit_pixel_count(Size(10, 7), Size(size.width * 2 // 3, size.height * 2 // 3), model.info.size_multiple)
-    overrides = {
-        "description": f"{model.info.network}, adapted to model-labelled frames.",
-        "start_from": str(model.folder.resolve()) if adaptation.model else "lite",
-        "data": [{"layout": "folder", "root": labelled, "train": "all", "val": None}],
-        "input_size": str(size),
-        "augment.crop": str(crop),
-        "augment.scale": [0.6, 1.6],
-        "augment.color": 0.5,
-        "augment.rotation": 5,
-        "augment.rare_crops": 0.5,
-        "keep_of_start": 0.5,
-        "loss.class_weights": False,
-        "loss.small_objects": 0.5,
-        "optimiser.learning_rate": 1e-3,
-        "optimiser.encoder_learning_rate": 6e-4,
-        "optimiser.warmup_steps": adaptation.steps // 20,
-        "steps": adaptation.steps,
-        "machine.checkpoint_every": 100,
-    }
-    if {"road", "obstacle"} <= set(model.class_names):
-        # Few drives show any, and the model would forget them.
-        overrides.update({"augment.obstacles": 0.25, "augment.covers": 0.03})
-    assignments = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in overrides.items()]
-    return load_recipe(recipe_folder() / "finetune.yaml", assignments)
-
-
-def _varied_frames(source: Source, stream: Stream, count: int) -> list[Candidate]:
-    frames, total = spread_frames(source, FEWEST_FRAMES)
-    return choose(rate_frames(frames, total, stream), count, FEWEST_FRAMES)
-
-
-def _as_the_network_sees(rgb: np.ndarray, stream: Stream, recipe: Recipe) -> Seen:
-    view = stream.view_of(size_of(rgb))
-    shown = np.full(rgb.shape[:2], 255, np.uint8) if view.shown is None else view.shown
-    picture = shrunk_for(recipe, stream.mounting.upright(rgb))
-    sure, shown = (
-        cv2.resize(stream.mounting.upright(image), size_of(picture), interpolation=cv2.INTER_NEAREST_EXACT)
-        for image in (stream(rgb, "labels", threshold=SURE).labels, shown)
-    )
-    return Seen(picture, sure, shown == 0)
-
-
-def _known_teacher(model: Model) -> Path | None:
-    """The model's own, or else `large` if that knows all of its classes."""
+def _default_teacher(model: Model) -> Path | None:
+    """The model's own, or else `large` if that knows all of its classes. With None, the run trains one."""
     if (model.folder / TEACHER_FILE).exists():
         return model.folder / TEACHER_FILE
     knows_all = all(twin_of(name, STREET.tree) for name in model.class_names)
     return LARGE_DECODER if knows_all else None
 
 
-def _trained_teacher(seen: list[Seen], recipe: Recipe, model: Model, home: Path) -> Path:
-    """On the pixels that the model is sure of."""
-    file = home / TEACHER_FILE
-    if not file.exists():
-        sure = LabelledFolder(home / "sure", model)
-        codes = Codes(len(model.class_names))
-        for number, frame in enumerate(seen):
-            sure.write(number, frame.rgb, hard_targets(frame.sure_labels), codes)
-        sure.finish(codes)
-        student = recipe.model_copy(update={"data": [DataSource(layout="folder", root="sure", train="all")]})
-        train_teacher(own_teachers_recipe(student, TeacherChoice(), model.class_tree), home, file)
-        shutil.rmtree(sure.path)
-    return file
+def _teacher_overrides(named: Path | None, start: Model) -> dict[str, Any]:
+    """A teacher that the user names gives the new model its classes."""
+    teacher = teacher_path(str(named)) if named else _default_teacher(start)
+    info = teacher_info(teacher) if named and teacher else None
+    names = taught_label_set(info).names if info else start.class_names
+    return {
+        "teacher.model": _absolute(teacher) if teacher else None,
+        "classes": _absolute(teacher if teacher and info else start.folder),
+        **(DRAWN_OBSTACLES if {"road", "obstacle"} <= set(names) else {}),
+    }
 
 
-def _label(source: Source, stream: Stream, count: int, recipe: Recipe, model: Model, folder: LabelledFolder) -> None:
-    # Before the frames are chosen, so that a failed download is the first thing to be seen.
-    known = _known_teacher(model)
-    teacher = known and load_teacher(known, model.class_tree, Machine())
-    chosen = _varied_frames(source, stream, count)
-    seen = [_as_the_network_sees(rgb, stream, recipe) for _, rgb in read_again(source, chosen)]
-    teacher = teacher or load_teacher(
-        _trained_teacher(seen, recipe, model, folder.path.parent), model.class_tree, Machine()
-    )
-    labeller = SoftLabeller(teacher, model.class_tree)
-    codes = Codes(len(model.class_names))
-    for number, frame in enumerate(progress(seen, "The teacher labels")):
-        if not folder.has(number):
-            targets = soft_targets(labeller.probabilities(frame.rgb), Known.nothing(frame.rgb), codes, TEACHER_SURE)
-            targets[frame.hidden] = NO_TARGET
-            folder.write(number, frame.rgb, targets, codes)
-    folder.finish(codes)
+def _unlabelled_sources(adaptation: Adaptation) -> list[dict[str, Any]]:
+    longest = max(GoodFrames(source, adaptation.topic).length for source in adaptation.sources)
+    if longest < FEWEST_FRAMES:
+        raise SegError(f"adapting needs a source of at least {FEWEST_FRAMES} frames, and the longest has {longest}")
+    count, mask = len(adaptation.sources), adaptation.mounting["mask"]
+    common = {
+        **adaptation.mounting,
+        "mask": _absolute(mask) if mask else None,
+        "topic": adaptation.topic,
+        "frames": max(adaptation.frames // count, FEWEST_FRAMES),
+        "share": 1 / (count + 1),
+        "varied": True,
+        "hold_out": True,
+    }
+    return [{"source": _absolute(source), **common} for source in adaptation.sources]
 
 
-def _write_pictures(source: Source, before: Stream, after: Stream, folder: Path) -> None:
-    chosen = _varied_frames(source, before, PICTURES)
-    with atomic_path(folder) as draft:
-        for candidate, rgb in read_again(source, chosen):
-            pair = [turned(stream(rgb, "overlay").overlay, stream.mounting.rotate) for stream in (before, after)]
-            size = fit_pixel_count(size_of(pair[0]), PICTURE_SIZE)
-            write_image(draft / f"{candidate.place:06d}.jpg", np.hstack([resize(picture, size) for picture in pair]))
+def adapting_recipe(adaptation: Adaptation, start: Model) -> Recipe:
+    size = start.info.input_size
+    crop = fit_pixel_count(Size(10, 7), Size(size.width * 2 // 3, size.height * 2 // 3), start.info.size_multiple)
+    overrides = {
+        **OVERRIDES,
+        **_teacher_overrides(adaptation.teacher, start),
+        "description": f"{start.info.network}, adapted to model-labelled frames.",
+        "start_from": _absolute(start.folder),
+        "data": [],
+        "unlabelled": _unlabelled_sources(adaptation),
+        "input_size": str(size),
+        "augment.crop": str(crop),
+        "optimiser.warmup_steps": adaptation.steps // 20,
+        "steps": adaptation.steps,
+    }
+    assignments = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in overrides.items()]
+    return load_recipe(recipe_folder() / "finetune.yaml", assignments)
 
 
-def adapt(adaptation: Adaptation, out: Path) -> None:
+def _compare(recipe: Recipe, start: Model, out: Path) -> Outcome:
+    """Both models run as they would on a vehicle."""
+    model = load_model(out)
+    frames = [frame for folder in labelled_folders(recipe, DATA, model) for frame in folder.held_out()]
+    segmenters = [Segmenter(start.folder), Segmenter(out)]
+    write_side_by_side(segmenters, frames, out / PICTURES_FOLDER)
+    before, after = (measure_agreement(segmenter, frames, model.class_tree) for segmenter in segmenters)
+    return Outcome(len(frames), before, after)
+
+
+def adapt(adaptation: Adaptation, out: Path) -> Outcome:
     """Resumes where a killed run left off."""
-    segmenter = Segmenter(adaptation.model)
-    model = segmenter.model
-    if model.info.network == FOREIGN_NETWORK:
-        raise SegError(f"{model.folder} was imported from ONNX and has no weights to train; adapt another model")
-    stream = segmenter.stream(**adaptation.mounting)
-    source = open_source(adaptation.source, adaptation.topic)
-    if source.length < FEWEST_FRAMES:
-        raise SegError(f"{adaptation.source} has {source.length} frame(s), and adapting needs at least {FEWEST_FRAMES}")
-    labelled = f"{LABELLED_FOLDER}/{adaptation.folder_name(model)}"
-    recipe = _recipe(adaptation, model, labelled)
-    with exclusive_use(out):
-        is_resuming(recipe, out)  # Refuses a folder that is someone else's before the long work, not after it.
-        folder = LabelledFolder(out / labelled, model)
-        if not folder.is_finished:
-            _label(source, stream, adaptation.frames, recipe, model, folder)
-    if source.findings.damage:
-        print(f"Going on with the frames that can be read: {source.findings.damage}", file=sys.stderr)
-    train(recipe, out, out)
-    _write_pictures(source, stream, Segmenter(out).stream(**adaptation.mounting), out / PICTURES_FOLDER)
+    start = load_model(adaptation.model)
+    if start.info.network == FOREIGN_NETWORK:
+        raise SegError(f"{start.folder} runs from ONNX and has no weights to train; it can be the --teacher")
+    recipe = adapting_recipe(adaptation, start)
+    checkpoint = out / CHECKPOINT_FILE
+    is_trained = (out / INFO_FILE).exists() and checkpoint.exists() and not changed_keys(checkpoint, recipe)
+    if not is_trained:
+        train(recipe, DATA, out)
+    outcome = _compare(recipe, start, out)
+    # Last, since it marks the run as unfinished. It also holds the footage's paths.
+    checkpoint.unlink()
+    return outcome

@@ -49,11 +49,15 @@ def stored_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
     return recipe
 
 
-def check_same_recipe(path: Path, recipe: Recipe) -> None:
+def changed_keys(path: Path, recipe: Recipe) -> list[str]:
+    """Those in which the checkpoint's recipe differs, other than the ones that may change on resuming."""
     stored = _recipe_in(path)
     free = {"machine", "export", "description", "terms"}
-    changed = [key for key in Recipe.model_fields if key not in free and getattr(stored, key) != getattr(recipe, key)]
-    if changed:
+    return [key for key in Recipe.model_fields if key not in free and getattr(stored, key) != getattr(recipe, key)]
+
+
+def check_same_recipe(path: Path, recipe: Recipe) -> None:
+    if changed := changed_keys(path, recipe):
         raise SegError(
             f"{path.parent} holds a run whose recipe differs in {', '.join(changed)}; "
             f"choose another --out, or finish that run by giving seg train {path} as its recipe"

@@ -114,9 +114,9 @@ class Crops:
             image, targets = self[number]
             yield image, self._classes(targets)
 
-    def whole_frames(self) -> Iterator[np.ndarray]:
-        """Unchanged frames in the run's mix of data sets, without end."""
+    def whole_frames(self, count: int) -> Iterator[np.ndarray]:
+        """Unchanged frames in the run's mix of data sets."""
         rng = np.random.default_rng(self.seed)
-        while True:
+        for _ in range(count):
             frames = self.sets[rng.choice(len(self.sets), p=self.shares)]
             yield frames[int(rng.integers(len(frames)))][0]

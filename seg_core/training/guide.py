@@ -6,15 +6,15 @@ Boxes say only what such a pixel is not. With nothing more, a long run drifts th
 from __future__ import annotations
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from seg_core.model.class_mapping import map_classes
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import load_model
 from seg_core.model.label_sets import UNLABELLED
-from seg_core.networks.weights import load_network
 from seg_core.support.errors import SegError
+from seg_core.training.frozen_model import FrozenModel
 from seg_core.training.recipe import GuideChoice
 from seg_core.training.targets import CODE, ClassSet, Codes
 
@@ -31,22 +31,20 @@ class Guide:
         self._lookup = torch.from_numpy(codes.lookup([ClassSet.led_by_first(ids) for ids in members]))
         self._counted_as = torch.from_numpy(codes.counted_as).long()
         self._members = torch.from_numpy(codes.members)
-        self._network: nn.Module = load_network(model).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._gain, self._offset = map(torch.from_numpy, (model.normalisation.gain, model.normalisation.offset))
+        self._model = FrozenModel(model)
         self._confidence = choice.confidence
 
     @torch.no_grad()
     def fill(self, crops: Tensor, targets: Tensor) -> None:
         """Changes a batch of uint8 targets in place."""
-        tables = (self._lookup, self._counted_as, self._members, self._gain, self._offset)
-        lookup, counted_as, members, gain, offset = (table.to(crops.device) for table in tables)
+        tables = (self._lookup, self._counted_as, self._members)
+        lookup, counted_as, members = (table.to(crops.device) for table in tables)
         for crop, codes in zip(crops, targets[..., CODE], strict=True):
             known = codes.long()
             is_open = (counted_as[known] == UNLABELLED) & (known != UNLABELLED)
             if not is_open.any():
                 continue
-            logits = self._network.to(crops.device)(crop[None].permute(0, 3, 1, 2) * gain + offset)
-            probability, guess = logits.float().softmax(1).max(1, keepdim=True)
+            probability, guess = self._model.logits(crop[None]).softmax(1).max(1, keepdim=True)
             guessed = lookup[guess].masked_fill(probability < self._confidence, UNLABELLED)
             guessed = functional.interpolate(guessed, codes.shape, mode="nearest")[0, 0]
             leading = counted_as[guessed.long()]

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from seg_core.training.recipe import Machine
+
+AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
 
 def uses_gpu(machine: Machine) -> bool:
@@ -28,6 +30,10 @@ def inference_device(machine: Machine) -> tuple[torch.device, torch.dtype]:
     """For the large models that label frames."""
     dtype = torch.bfloat16 if precision_of(machine) == "bf16-mixed" else torch.float32
     return torch.device("cuda" if uses_gpu(machine) else "cpu"), dtype
+
+
+def channels_last(network: AnyModule) -> AnyModule:
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def _in_fp32_on_a_cpu(layer: nn.Conv2d, x: Tensor) -> Tensor:

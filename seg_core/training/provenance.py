@@ -7,11 +7,10 @@ from typing import Any
 
 from torch import nn
 
-from seg_core.model.folder import INFO_FILE, ModelInfo, load_model, model_folder
+from seg_core.model.folder import ModelInfo, load_model
 from seg_core.support.settings import validate
 from seg_core.training.recipe import Recipe, Terms
-from seg_core.training.teacher.finding import teacher_path
-from seg_core.training.teacher.packing import packed_info
+from seg_core.training.teacher.finding import teacher_info, teacher_path
 
 NON_COMMERCIAL_LAYOUTS = {"camvid": "CamVid", "cityscapes": "Cityscapes"}
 IMAGENET_TAGS = ("in1k", "in12k", "in21k", "in22k")
@@ -53,19 +52,19 @@ def inherited_terms(recipe: Recipe, network: nn.Module) -> list[Terms]:
             terms.append(Terms(of=name, terms="non-commercial", non_commercial=True))
     if recipe.network.pretrained:
         terms += _terms_of_encoders(network)
-    if recipe.start_from and (model_folder(recipe.start_from) / INFO_FILE).exists():
-        terms += _terms_of_model(load_model(recipe.start_from).info, "the starting model")
+    if start := recipe.starting_model():
+        terms += _terms_of_model(start.info, "the starting model")
     if recipe.guide:
         terms += _terms_of_model(load_model(recipe.guide.model).info, "the guide")
     if recipe.unlabelled and recipe.teacher and recipe.teacher.model:
-        path = teacher_path(recipe.teacher.model)
-        terms += _terms_of_model(load_model(path).info if path.is_dir() else packed_info(path), "the teacher")
+        teacher = teacher_info(teacher_path(recipe.teacher.model))
+        terms += _terms_of_model(teacher, "the teacher") if teacher else []
     return list(dict.fromkeys(terms))
 
 
 def provenance_of(recipe: Recipe, terms: list[Terms]) -> dict[str, Any]:
     """Paths are cut to their last part, and footage is not named at all."""
-    footage = {"__all__": {"source", "topic", "boxes", "hints"}}
+    footage = {"__all__": {"source", "topic", "mask", "boxes", "hints"}}
     left_out: Any = {"machine": True, "description": True, "terms": True, "unlabelled": footage}
     values = recipe.model_dump(mode="json", exclude=left_out)
     for settings in (values, values["teacher"] or {}, values["guide"] or {}, *values["data"]):

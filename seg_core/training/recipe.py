@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from seg_core.media.size_field import SizeField
-from seg_core.model.folder import FOREIGN_NETWORK, INFO_FILE, load_model, model_folder
+from seg_core.model.folder import FOREIGN_NETWORK, INFO_FILE, Model, load_model, model_folder
 from seg_core.networks.registry import network_options
 from seg_core.support.errors import SegError
 from seg_core.support.settings import Settings, parse_yaml, read_yaml, validate
@@ -38,6 +38,11 @@ class UnlabelledSource(Settings):
     topic: str | None = None
     share: float = Field(default=0.2, gt=0, lt=1)
     frames: PositiveInt = 200
+    varied: bool = False
+    hold_out: bool = False
+    rotate: int = 0
+    crop: str | list[int] | None = None
+    mask: str | None = None
     boxes: str | None = None
     box_classes: dict[str, str] = {}
     hints: str | None = None
@@ -60,6 +65,12 @@ class UnlabelledSource(Settings):
             raise ValueError("hints and hint_classes go together: the masks' folder, and the classes of their ids")
         return self
 
+    @model_validator(mode="after")
+    def _annotates_whole_frames(self) -> UnlabelledSource:
+        if self.is_annotated and (self.rotate or self.crop):
+            raise ValueError("boxes and hints are for whole, upright frames, and do not go with rotate or crop")
+        return self
+
 
 class TeacherChoice(Settings):
     """Without a `model`, the run trains a teacher of its own."""
@@ -78,6 +89,11 @@ class GuideChoice(Settings):
     model: str
     classes: list[str] = Field(min_length=1)
     confidence: Share = 0.8
+
+
+class RehearsalSettings(Settings):
+    images: PositiveInt = 32
+    weight: PositiveFloat = 1
 
 
 class Loss(Settings):
@@ -144,6 +160,7 @@ class Recipe(Settings):
     unlabelled: list[UnlabelledSource] = []
     teacher: TeacherChoice | None = TeacherChoice()
     guide: GuideChoice | None = None
+    rehearsal: RehearsalSettings | None = None
     input_size: SizeField | None = None
     augment: Augmentation = Augmentation()
     loss: Loss = Loss()
@@ -171,6 +188,8 @@ class Recipe(Settings):
             raise ValueError("the shares of unlabelled sources must add up to less than 1")
         if self.unlabelled and self.task == "pretraining":
             raise ValueError("pretraining takes no unlabelled sources")
+        if self.rehearsal and not self.start_from:
+            raise ValueError("rehearsal keeps what start_from knows, so it needs start_from")
         if self.loss.boundary_pixels and not self.loss.boundary:
             raise ValueError("loss.boundary_pixels needs loss.boundary, which trains the head that picks them")
         return self
@@ -180,8 +199,14 @@ class Recipe(Settings):
             raise ValueError("no data set has a train split")
         if not self.classes:
             raise ValueError("with no data set to train on, the recipe must give the classes")
-        if self.teacher and not self.teacher.model:
+        if self.teacher and not self.teacher.model and self.classes != self.start_from:
             raise ValueError("with no data set to train a teacher on, give teacher.model, or teacher: null")
+
+    def starting_model(self) -> Model | None:
+        """None also where `start_from` holds only pre-trained weights."""
+        if self.start_from and (model_folder(self.start_from) / INFO_FILE).exists():
+            return load_model(self.start_from)
+        return None
 
     def total_steps(self, frames: int) -> int:
         return self.steps or max((self.epochs or 0) * frames // self.batch_size, 1)
@@ -205,14 +230,12 @@ def _override(values: dict[str, Any], assignment: str) -> None:
 
 def _with_network_of_start(recipe: Recipe) -> Recipe:
     """A recipe that names no network takes that of the model which it starts from."""
-    if not recipe.start_from or "name" in recipe.network.model_fields_set:
+    start = None if "name" in recipe.network.model_fields_set else recipe.starting_model()
+    if start is None:
         return recipe
-    folder = model_folder(recipe.start_from)
-    if not (folder / INFO_FILE).exists():
-        return recipe  # Pre-trained weights alone, which name no network.
-    info = load_model(folder).info
+    info = start.info
     if info.network == FOREIGN_NETWORK:
-        raise SegError(f"start_from: {folder} runs from ONNX, and has no weights to train")
+        raise SegError(f"start_from: {start.folder} runs from ONNX, and has no weights to train")
     # Also keeps a folder from naming a module that training would import.
     network_options(info.network, info.options)
     network = NetworkChoice(name=info.network, options={**info.options, **recipe.network.options})

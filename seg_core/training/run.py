@@ -95,7 +95,7 @@ def _quiet_log_thread() -> Iterator[None]:
         threading.excepthook = usual
 
 
-def is_resuming(recipe: Recipe, out: Path) -> bool:
+def _is_resuming(recipe: Recipe, out: Path) -> bool:
     if (out / (INFO_FILE if recipe.task == "segmentation" else WEIGHTS_FILE)).exists():
         raise SegError(f"{out} already holds a finished model; choose another --out")
     if (out / CHECKPOINT_FILE).exists():
@@ -129,7 +129,7 @@ def train_teacher(recipe: Recipe, data: Path, file: Path) -> None:
 
 
 def _trained(recipe: Recipe, data: Path, out: Path) -> Task:
-    resuming, machine = is_resuming(recipe, out), recipe.machine
+    resuming, machine = _is_resuming(recipe, out), recipe.machine
     on_gpu = uses_gpu(machine)
     if on_gpu and torch.cuda.device_count() < machine.devices:
         raise SegError(f"the recipe asks for {machine.devices} GPU(s), and torch finds {torch.cuda.device_count()}")

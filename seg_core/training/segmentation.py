@@ -12,6 +12,7 @@ from torch import Tensor
 
 from seg_core.datasets.frames import LabelledFrames, open_dataset
 from seg_core.evaluation.metrics import Scores, confusion_matrix
+from seg_core.export.calibration import CALIBRATION_FRAMES
 from seg_core.export.folder import finish_model_folder
 from seg_core.export.tracing import trace_network
 from seg_core.media.images import resize
@@ -21,14 +22,14 @@ from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import (
     FOREIGN_NETWORK,
     INFO_FILE,
+    LARGE,
     TEACHER_FILE,
     Model,
     ModelInfo,
     classes_of,
-    load_model,
     model_folder,
 )
-from seg_core.model.label_sets import LABEL_SETS
+from seg_core.model.label_sets import LABEL_SETS, LabelSet
 from seg_core.networks.blocks import Outputs, resize_like
 from seg_core.networks.sanet_large import SANetLarge
 from seg_core.networks.users import UsersNetwork
@@ -38,18 +39,22 @@ from seg_core.support.errors import SegError
 from seg_core.training.class_overlap import start_new_classes
 from seg_core.training.crops import Crops
 from seg_core.training.feature_cache import FEATURES_FOLDER, cached_features
+from seg_core.training.frozen_model import normalised
 from seg_core.training.guide import Guide
 from seg_core.training.labelling.footage import label_footage
 from seg_core.training.labelling.store import LABELLED_FOLDER
 from seg_core.training.losses import Losses
 from seg_core.training.provenance import inherited_terms, provenance_of
 from seg_core.training.recipe import DataSource, Recipe
+from seg_core.training.rehearsal import Rehearsal
 from seg_core.training.scenes import record_scenes
 from seg_core.training.sources import training_frames, with_road_paint
 from seg_core.training.starting_weights import move_towards_start, starting_network
 from seg_core.training.targets import Codes
 from seg_core.training.task import Task
+from seg_core.training.teacher.finding import teacher_info, teacher_path
 from seg_core.training.teacher.packing import pack
+from seg_core.training.teacher.teacher import taught_label_set
 from seg_core.training.teaching import TeacherTraining, Teaching
 
 OVERLAP_CROPS = 48
@@ -60,6 +65,16 @@ def _open(source: DataSource, split: str, data: Path) -> LabelledFrames:
     return open_dataset(
         root, split, source.layout, root / classes if classes and classes not in LABEL_SETS else classes
     )
+
+
+def _label_set_named(name: str, data: Path) -> LabelSet:
+    """A set's name, a class file under `data`, or a model whose classes to take."""
+    is_teachers_file = name.endswith(TEACHER_FILE)
+    if name in LABEL_SETS or ((data / name).is_file() and not is_teachers_file):
+        return load_label_set(name, data)
+    is_model = is_teachers_file or name == LARGE or (model_folder(name) / INFO_FILE).is_file()
+    info = teacher_info(teacher_path(name)) if is_model else None
+    return taught_label_set(info) if info else load_label_set(name, data)
 
 
 def _named_weights(recipe: Recipe, classes: ClassTree) -> np.ndarray:
@@ -114,7 +129,7 @@ class HeldOutFrames:
 class Segmentation(Task):
     def __init__(self, recipe: Recipe, data: Path, out: Path, resuming: bool, train_teacher: TeacherTraining) -> None:
         trained = [(source, _open(source, source.train, data)) for source in recipe.data if source.train]
-        label_set = load_label_set(recipe.classes, data) if recipe.classes else trained[0][1].label_set
+        label_set = _label_set_named(recipe.classes, data) if recipe.classes else trained[0][1].label_set
         classes = label_set.tree
         named_weights = _named_weights(recipe, classes)
         network = starting_network(recipe, classes, resuming)
@@ -141,7 +156,7 @@ class Segmentation(Task):
         held_out = _validation_sets(recipe, data, classes)
         shares = _shares(recipe, [source.share or len(frames) for source, frames in trained])
         teaching = Teaching(recipe, data, model, train_teacher)
-        sets += [folder.open(codes) for folder in label_footage(recipe, data, model, teaching.teacher)]
+        sets += [folder.training_frames(codes) for folder in label_footage(recipe, data, model, teaching.teacher)]
         painted = [source.road_paint for source, _ in trained] + [source.road_paint for source in recipe.unlabelled]
         sets = [
             with_road_paint(one, classes, codes) if paint else one for one, paint in zip(sets, painted, strict=True)
@@ -149,10 +164,9 @@ class Segmentation(Task):
         crops = Crops(sets, shares, classes, codes, recipe.augment, recipe.input_size, recipe.seed)
         for one, counts in zip(crops.sets, crops.counts, strict=True):
             print(f"Training on {one.frames.summary(counts)}")
-        if recipe.start_from and not resuming and (model_folder(recipe.start_from) / INFO_FILE).exists():
-            for line in start_new_classes(
-                network, classes, load_model(recipe.start_from), crops.with_classes(OVERLAP_CROPS)
-            ):
+        start = recipe.starting_model()
+        if start and not resuming:
+            for line in start_new_classes(network, classes, start, crops.with_classes(OVERLAP_CROPS)):
                 print(line)
         frames_an_epoch = sum(map(len, sets[: len(trained)] or sets))
         super().__init__(recipe, network, crops, frames_an_epoch, HeldOutFrames(held_out, model))
@@ -162,17 +176,15 @@ class Segmentation(Task):
         self.score_names = ["val_miou"] if len(roots) == 1 else [f"val_miou/{root}" for root in roots]
         weights = 1 / np.log(1.1 + crops.frequencies) if recipe.loss.class_weights is True else named_weights
         self._guide = Guide(recipe.guide, classes, codes) if recipe.guide else None
+        self._rehearsal = Rehearsal.of(recipe, classes)
         self.losses = Losses(recipe.loss, codes, weights)
 
-    def normalised(self, images: Tensor) -> Tensor:
-        normalisation = self.model.normalisation
-        gain = torch.from_numpy(normalisation.gain).to(self.device)
-        offset = torch.from_numpy(normalisation.offset).to(self.device)
-        return torch.addcmul(offset, images.permute(0, 3, 1, 2).float(), gain)
+    def _logits(self, images: Tensor) -> Tensor:
+        return self.network(normalised(images, self.model.normalisation))
 
     def _outputs(self, crops: Tensor) -> Outputs:
         network = self.network
-        image = self.normalised(crops)
+        image = normalised(crops, self.model.normalisation)
         if not (isinstance(network, SANetLarge) and self.recipe.augment.distinct_crops):
             return network.all_outputs(image)
         folder = self.model.folder / LABELLED_FOLDER / FEATURES_FOLDER
@@ -183,6 +195,9 @@ class Segmentation(Task):
         if self._guide:
             self._guide.fill(crops, targets)
         terms = self.losses(self._outputs(crops), targets)
+        if self._rehearsal:
+            rehearsed = self._rehearsal.crops(self.global_step, self.global_rank).to(self.device)
+            terms["rehearsal"] = self._rehearsal.loss(rehearsed, self._logits(rehearsed))
         self.log_dict({f"loss/{name}": term for name, term in terms.items()})
         loss = torch.stack(list(terms.values())).sum()
         self.log("loss", loss, prog_bar=True)
@@ -196,7 +211,7 @@ class Segmentation(Task):
         images, labels, source = batch
         if self.is_repeat(batch_index):
             return
-        logits = resize_like(self.network(self.normalised(images)).float(), labels[:, None])
+        logits = resize_like(self._logits(images).float(), labels[:, None])
         classes = logits.shape[1]
         predicted = np.minimum(self.held_out.sets[int(source)].as_scored(logits.argmax(1).cpu().numpy()), classes)
         self.confusions[int(source)] += confusion_matrix(labels.cpu().numpy(), predicted, classes + 1)[:classes]
@@ -227,4 +242,4 @@ class Segmentation(Task):
         shutil.rmtree(folder / LABELLED_FOLDER / FEATURES_FOLDER, ignore_errors=True)
         if self.recipe.export.scenes:
             record_scenes(model, self.samples.sets, self.samples.shares.tolist())
-        finish_model_folder(model, self.samples.whole_frames() if self.recipe.export.int8 else None)
+        finish_model_folder(model, self.samples.whole_frames(CALIBRATION_FRAMES) if self.recipe.export.int8 else None)

@@ -56,11 +56,11 @@ def move_towards_start(network: Network, start_from: str, classes: ClassTree, sh
             own.lerp_(earlier, share)
 
 
-def _check_same_network(start_from: str, name: str) -> None:
-    folder = model_folder(start_from)
-    if (folder / INFO_FILE).exists() and (stored := load_model(folder).info.network) != name:
+def _check_same_network(recipe: Recipe) -> None:
+    start = recipe.starting_model()
+    if start and start.info.network != recipe.network.name:
         raise SegError(
-            f"start_from: {start_from} is a {stored}, and the recipe names {name}; "
+            f"start_from: {recipe.start_from} is a {start.info.network}, and the recipe names {recipe.network.name}; "
             "remove network from the recipe, or start from another model"
         )
 
@@ -77,6 +77,6 @@ def starting_network(recipe: Recipe, classes: ClassTree, resuming: bool) -> Netw
     if recipe.loss.boundary and not NETWORKS[choice.name].has_boundary_head:
         raise SegError(f"{choice.name} has no boundary head; set loss.boundary to 0")
     if recipe.start_from and not resuming:
-        _check_same_network(recipe.start_from, choice.name)
+        _check_same_network(recipe)
         load_starting_weights(network, recipe.start_from, classes)
     return network

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 
 from seg_core.networks.blocks import Network
 from seg_core.training.checkpoints import stamp_checkpoint
-from seg_core.training.hardware import avoid_bad_bf16_kernels
+from seg_core.training.hardware import avoid_bad_bf16_kernels, channels_last
 from seg_core.training.optimisers import create_optimiser, rate_factor
 from seg_core.training.recipe import Recipe
 
@@ -24,7 +24,7 @@ class Task(lightning.LightningModule):
     def __init__(self, recipe: Recipe, network: Network, samples: Any, frames: int, held_out: Any) -> None:
         super().__init__()
         self.recipe, self.samples, self.held_out = recipe, samples, held_out
-        self.network: Network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network: Network = channels_last(network)
         avoid_bad_bf16_kernels(network)
         self.total_steps = recipe.total_steps(frames)
         self.scores: dict[str, float] = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from seg_core.model.folder import TEACHER_FILE, Model, load_model, model_folder
+from seg_core.model.folder import TEACHER_FILE, Model
 from seg_core.training.labelling.footage import labels_digest
 from seg_core.training.labelling.store import LABELLED_FOLDER
 from seg_core.training.recipe import Recipe
@@ -50,9 +50,7 @@ class Teaching:
             packed = path / TEACHER_FILE if path.is_dir() else path
             if packed.is_file():
                 return packed
-        if (adapted := self._model.folder / LABELLED_FOLDER / TEACHER_FILE).exists():
-            return adapted
-        start = self._recipe.start_from
-        if start and (inherited := model_folder(start) / TEACHER_FILE).exists():
-            return inherited if load_model(start).class_names == self._model.class_names else None
+        start = self._recipe.starting_model()
+        if start and start.class_names == self._model.class_names and (start.folder / TEACHER_FILE).exists():
+            return start.folder / TEACHER_FILE
         return None

@@ -77,7 +77,7 @@ class Annotations:
             raise SegError(f"{key}: {error}") from None
         return {name: self.codes.of(ClassSet.led_by_first(ids)) for name, ids in zip(names, members, strict=True)}
 
-    def check_lists(self, frame: str) -> None:
+    def check_listed(self, frame: str) -> None:
         if self._boxes_file and frame not in self._boxes:
             raise SegError(f"{self._boxes_file} does not list the image {frame}")
 

@@ -24,24 +24,26 @@ SETS_FILE = "sets.json"
 class LabelledFolder:
     """Frames are written one at a time, so that a killed run labels none twice."""
 
-    def __init__(self, path: Path, model: Model) -> None:
+    def __init__(self, path: Path, model: Model, hold_out: bool) -> None:
+        """With `hold_out`, the last fifth of the frames is not trained on."""
         self.path = path
         self._model = model
+        self._hold_out = hold_out
 
     @property
     def is_finished(self) -> bool:
         return (self.path / SETS_FILE).exists()
 
-    def has(self, number: int) -> bool:
-        return (self.path / f"targets/{number:06d}.png").exists()
+    def has(self, index: int) -> bool:
+        return (self.path / f"targets/{index:06d}.png").exists()
 
-    def write(self, number: int, rgb: np.ndarray, targets: np.ndarray, codes: Codes) -> None:
+    def write(self, index: int, rgb: np.ndarray, targets: np.ndarray, codes: Codes) -> None:
         labels = codes.counted_as[targets[..., CODE]]
         pictures = {
-            f"images/{number:06d}.png": rgb,
-            f"labels/{number:06d}.png": labels,
-            f"overlays/{number:06d}.jpg": overlay_of(rgb, labels, self._model.palette, 0.5),
-            f"targets/{number:06d}.png": targets,
+            f"images/{index:06d}.png": rgb,
+            f"labels/{index:06d}.png": labels,
+            f"overlays/{index:06d}.jpg": overlay_of(rgb, labels, self._model.palette, 0.5),
+            f"targets/{index:06d}.png": targets,
         }
         for name, picture in pictures.items():
             write_atomically(self.path / name, encode_image(picture, Path(name).suffix))
@@ -51,11 +53,22 @@ class LabelledFolder:
         write_atomically(self.path / CLASS_FILE, json.dumps(classes, ensure_ascii=False).encode())
         write_atomically(self.path / SETS_FILE, json.dumps(codes.sets).encode())
 
-    def open(self, codes: Codes) -> TrainingFrames:
+    def _split(self, split: str) -> LabelledFrames:
+        return LabelledFrames(own_folder(self.path, split), self._model.label_set, origin=f"in {self.path}")
+
+    def _is_split(self) -> bool:
+        return self._hold_out and len(self._split("all")) > 1
+
+    def held_out(self) -> list[Example]:
+        """Images, and the teacher's class ids."""
+        frames = self._split("val") if self._is_split() else ()
+        return [frames[index] for index in range(len(frames))]
+
+    def training_frames(self, codes: Codes) -> TrainingFrames:
         """With the folder's own codes turned into `codes`."""
         stored = json.loads((self.path / SETS_FILE).read_bytes())
         lookup = codes.lookup([ClassSet(tuple(members), counted_as) for members, counted_as in stored])
-        frames = LabelledFrames(own_folder(self.path, "all"), self._model.label_set, origin=f"in {self.path}")
+        frames = self._split("train" if self._is_split() else "all")
 
         def read(index: int) -> Example:
             image = frames.pairs[index][0]

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from seg_core.media.sizes import Size
 from seg_core.model.class_tree import ClassTree
-from seg_core.model.folder import BUNDLED_MODEL, FOREIGN_NETWORK, INFO_FILE, LARGE, TEACHER_FILE, load_model
+from seg_core.model.folder import BUNDLED_MODEL, FOREIGN_NETWORK, INFO_FILE, LARGE, TEACHER_FILE, ModelInfo, load_model
 from seg_core.networks.weights import load_network, read_weights
 from seg_core.support.errors import SegError
 from seg_core.support.settings import parse_yaml, validate
 from seg_core.training.recipe import Machine, TeacherChoice
-from seg_core.training.teacher.packing import metadata_of, unpack
+from seg_core.training.teacher.packing import metadata_of, packed_info, unpack
 from seg_core.training.teacher.stored_head import StoredHead
 from seg_core.training.teacher.teacher import NetworkTeacher, OnnxTeacher, Teacher
 
@@ -19,11 +19,20 @@ LARGE_DECODER = BUNDLED_MODEL / TEACHER_FILE
 STORED_HEAD_KEY = "teacher"
 
 
-def teacher_path(name_or_folder: str) -> Path:
+def teacher_path(name_or_path: str) -> Path:
     """`large` teaches straight from its bundled decoder, so that it needs no `seg get`."""
-    if name_or_folder == LARGE and not (Path(LARGE) / INFO_FILE).is_file():
+    if name_or_path == LARGE and not (Path(LARGE) / INFO_FILE).is_file():
         return LARGE_DECODER
-    return load_model(name_or_folder).folder
+    if name_or_path.endswith(TEACHER_FILE):
+        return Path(name_or_path).expanduser()
+    return load_model(name_or_path).folder
+
+
+def teacher_info(path: Path) -> ModelInfo | None:
+    """None for the teacher of a format 2 folder, which has only its weights."""
+    if path.is_dir():
+        return load_model(path).info
+    return None if STORED_HEAD_KEY in metadata_of(path) else packed_info(path)
 
 
 def load_teacher(path: Path, classes: ClassTree, machine: Machine, input_size: Size | None = None) -> Teacher:

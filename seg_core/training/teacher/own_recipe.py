@@ -10,6 +10,7 @@ from seg_core.training.recipe import Loss, NetworkChoice, Optimiser, Recipe, Tea
 
 # Two such crops cost the transformer as much as one frame.
 CROPS_AN_EXAMPLE = 2
+STARTING_MODEL_CONFIDENCE = 0.9
 
 
 def size_of_patches(shape: Size, patches: int) -> Size:
@@ -17,6 +18,7 @@ def size_of_patches(shape: Size, patches: int) -> Size:
 
 
 def own_teachers_recipe(student: Recipe, choice: TeacherChoice, classes: ClassTree) -> Recipe:
+    """It learns from the data sets, or without any from what the starting model is sure of in the footage."""
     patches = choice.patches
     augment = Augmentation(
         crop=size_of_patches(Size(3, 2), max(patches // CROPS_AN_EXAMPLE, 1)),
@@ -28,17 +30,23 @@ def own_teachers_recipe(student: Recipe, choice: TeacherChoice, classes: ClassTr
         night=0.3 if "sky" in classes.names else 0,
         distinct_crops=CROPS_AN_EXAMPLE * choice.examples,
     )
-    annotated = [
-        source.model_copy(update={"frames": min(choice.second_round, source.frames)})
-        for source in student.unlabelled
-        if choice.second_round and source.is_annotated
-    ]
+    data = [source.model_copy(update={"val": None}) for source in student.data if source.train]
+    if data:
+        teacher = None
+        footage = [
+            source.model_copy(update={"frames": min(choice.second_round, source.frames)})
+            for source in student.unlabelled
+            if choice.second_round and source.is_annotated
+        ]
+    else:
+        teacher = TeacherChoice(model=student.start_from, confidence=STARTING_MODEL_CONFIDENCE)
+        footage = student.unlabelled
     return Recipe(
         network=NetworkChoice(name="sanet-large", options={"encoder": choice.backbone}, pretrained=True),
         classes=student.classes,
-        data=[source.model_copy(update={"val": None}) for source in student.data if source.train],
-        unlabelled=annotated,
-        teacher=None,
+        data=data,
+        unlabelled=footage,
+        teacher=teacher,
         input_size=size_of_patches(Size(16, 9), patches),
         augment=augment,
         loss=Loss(overlap=0.7, stride=2),

@@ -14,14 +14,30 @@ from seg_core.media.images import resize
 from seg_core.media.sizes import Size, fit_pixel_count, size_of
 from seg_core.model.class_mapping import nearest_twin
 from seg_core.model.class_tree import ClassTree
-from seg_core.model.folder import ModelInfo
+from seg_core.model.folder import Model, ModelInfo
+from seg_core.model.label_sets import BACKGROUND, LabelSet, ids_in_order, is_background
 from seg_core.model.normalisation import Normalisation
 from seg_core.networks.blocks import Network
 from seg_core.runtime.segmenter import Segmenter
 from seg_core.runtime.view import View
 from seg_core.support.errors import SegError
-from seg_core.training.hardware import inference_device
+from seg_core.training.hardware import channels_last, inference_device
 from seg_core.training.recipe import Machine
+
+
+def taught_label_set(info: ModelInfo) -> LabelSet:
+    """A model's classes. The pixels that none of them claims are taught as a last class, the background."""
+    label_set = Model(Path(), info).label_set
+    if not info.scores_unclaimed or any(map(is_background, label_set.names)):
+        return label_set
+    names = (*label_set.names, BACKGROUND)
+    return LabelSet(names, (*label_set.colors, (0, 0, 0)), ids_in_order(len(names)), parents=label_set.parents)
+
+
+def merging_matrix(source: ClassTree, target: ClassTree) -> Tensor:
+    """Sums the probabilities of the source's classes into the target's, by name and parent."""
+    twins = [nearest_twin(name, source, target) for name in source.names]
+    return torch.tensor([[float(twin == name) for name in target.names] for twin in twins])
 
 
 class Teacher(Protocol):
@@ -38,7 +54,7 @@ class NetworkTeacher:
         self._info = info
         self._input_size = input_size or info.input_size
         self._device, self._dtype = inference_device(machine)
-        self._network = network.eval().to(self._device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._network = channels_last(network).eval().to(self._device, self._dtype)
 
     @torch.inference_mode()
     def logits(self, rgb: np.ndarray) -> Tensor:
@@ -53,7 +69,7 @@ class OnnxTeacher:
 
     def __init__(self, folder: Path) -> None:
         self._segmenter = Segmenter(folder)
-        self.classes = self._segmenter.model.class_tree
+        self.classes = taught_label_set(self._segmenter.model.info).tree
 
     def logits(self, rgb: np.ndarray) -> Tensor:
         view = View.of(self._segmenter.model, size_of(rgb))
@@ -68,10 +84,9 @@ class SoftLabeller:
 
     def __init__(self, teacher: Teacher, classes: ClassTree) -> None:
         self._teacher = teacher
-        twins = [nearest_twin(name, teacher.classes, classes) for name in teacher.classes.names]
-        if not any(twins):
+        self._merging = merging_matrix(teacher.classes, classes)
+        if not self._merging.any():
             raise SegError(f"the teacher has none of the model's classes; it has {', '.join(teacher.classes.names)}")
-        self._merging = torch.tensor([[float(twin == name) for name in classes.names] for twin in twins])
 
     @torch.inference_mode()
     def probabilities(self, rgb: np.ndarray) -> Tensor:

@@ -1,5 +1,7 @@
 """Teachers, the footage that they label, and the folder that `seg get large` makes."""
 
+import shutil
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -13,7 +15,7 @@ from helpers import ROOT, street, stripes
 from seg_core import SegError, Segmenter
 from seg_core.media.images import write_image
 from seg_core.model.class_tree import ClassTree
-from seg_core.model.folder import ModelInfo, classes_of, load_model
+from seg_core.model.folder import Model, ModelInfo, classes_of, load_model
 from seg_core.model.label_sets import CAMVID, STREET
 from seg_core.networks import create_network
 from seg_core.training.feature_cache import cached_features
@@ -166,3 +168,13 @@ def test_the_teacher_of_a_format_2_folder_labels_a_street():
     teacher = load_teacher(ROOT / "tests/stored/teacher_format_2.safetensors", CAMVID.tree, CPU)
     rgb, truth = street(480, 360)
     assert (SoftLabeller(teacher, CAMVID.tree).probabilities(rgb).argmax(-1).numpy() == truth).mean() > 0.93
+
+
+def test_pixels_that_a_teacher_leaves_unclaimed_are_taught_as_background(tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model, tmp_path / "teacher")
+    info = load_model(folder).info
+    Model(folder, info.model_copy(update={"classes": info.classes[:2], "scores_unclaimed": True})).save_info()
+    write_image(tmp_path / "data/footage/0.png", RGB)
+    task = task_with(tmp_path, "{source: footage}", f"teacher.model={folder}", f"classes={folder}", "data=[]")
+    assert task.model.class_names == ["red", "green", "background"]
+    assert (task.samples.sets[0][0][1][..., 0] == LABELS).mean() > 0.95

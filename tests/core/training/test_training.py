@@ -305,6 +305,8 @@ def test_overrides_and_numbers(tmp_path):
         ("steps: 5\nunlabelled: [{source: images, hints: labels}]", "hints and hint_classes go together"),
         ("steps: 5\naugment: {obstacles: 0.5}", "augment.obstacles needs the classes road, obstacle"),
         ("steps: 5\ndata: [{road_paint: true}]", "road_paint needs the classes"),
+        ("steps: 5\nrehearsal: {}", "needs start_from"),
+        ("steps: 5\nunlabelled: [{source: a, boxes: b, rotate: 90}]", "do not go with rotate or crop"),
         ("", "not a recipe"),
         ("steps: 5\nstart_from: bundled\nnetwork: {name: sanet-s}", "is a sanet-lite, and the recipe names sanet-s"),
         ("steps: 5\nnetwork: {name: sanet-lite}\nloss: {boundary: 1}", "no boundary head"),
