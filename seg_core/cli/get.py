@@ -13,7 +13,7 @@ from seg_core.cli import options
 def command(name: str, out: Path | None) -> None:
     """Download the encoder of the model large, and write its model folder."""
     from seg_core.model.folder import large_model_folder
-    from seg_core.training.getting import make_large
+    from seg_core.training.large_model import make_large
 
     make_large(out or large_model_folder(), click.echo)
     click.echo(f"Run it with model:={out or name}")

@@ -27,18 +27,18 @@ def _fp32(model: Model) -> bytes:
     return trace_onnx(model)
 
 
-class Graph(NamedTuple):
+class ExportedGraph(NamedTuple):
     """`int8_iou` is the mean IoU of its labels with FP32's on the calibration frames."""
 
     onnx: onnx.ModelProto
     int8_iou: float = 1.0
 
 
-def make_graph(model: Model, precision: str, calibration_frames: Iterable[np.ndarray] | None = None) -> Graph:
+def make_graph(model: Model, precision: str, calibration_frames: Iterable[np.ndarray] | None = None) -> ExportedGraph:
     fp32 = _fp32(model)
     graph = parse_onnx(fp32, model.onnx_path("fp32"))
     if precision != "int8":
-        return Graph(half_precision(graph) if precision == "fp16" else graph)
+        return ExportedGraph(half_precision(graph) if precision == "fp16" else graph)
     if calibration_frames is None:
         raise SegError("INT8 is calibrated on frames like those that the model will see; give --data")
     from seg_core.export.quantise import agreement, network_inputs, quantise  # Only this needs NNCF.
@@ -53,7 +53,7 @@ def make_graph(model: Model, precision: str, calibration_frames: Iterable[np.nda
         f"with a mean IoU of {iou:.1%}{verdict}",
         file=sys.stderr,
     )
-    return Graph(int8, iou)
+    return ExportedGraph(int8, iou)
 
 
 def int8_error(model: Model, graph: bytes, reference: Reference) -> float:

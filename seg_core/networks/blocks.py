@@ -13,7 +13,7 @@ from seg_core.model.normalisation import IMAGENET_MEAN, IMAGENET_STD
 Pooling = Literal["adaptive", "average", "max"]
 
 
-class Outputs(NamedTuple):
+class TrainingOutputs(NamedTuple):
     """All that a network predicts in training, each at the network's own stride."""
 
     logits: Tensor
@@ -31,7 +31,7 @@ class Network(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def all_outputs(self, image: Tensor) -> Outputs:
+    def all_outputs(self, image: Tensor) -> TrainingOutputs:
         raise NotImplementedError
 
     def class_layers(self) -> list[str]:

@@ -8,7 +8,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from seg_core.networks.blocks import Network, Outputs, Pooling, PyramidPooling, conv, conv_bn_relu, resize_like
+from seg_core.networks.blocks import Network, Pooling, PyramidPooling, TrainingOutputs, conv, conv_bn_relu, resize_like
 from seg_core.networks.encoders import timm_encoder
 from seg_core.support.settings import Settings
 
@@ -58,9 +58,9 @@ class EDPNet(Network):
         shallow, _, deep = self.backbone(image)
         return self.decode(shallow, deep)
 
-    def all_outputs(self, image: Tensor) -> Outputs:
+    def all_outputs(self, image: Tensor) -> TrainingOutputs:
         shallow, middle, deep = self.backbone(image)
-        return Outputs(self.decode(shallow, deep), self.auxiliary_head(middle))
+        return TrainingOutputs(self.decode(shallow, deep), self.auxiliary_head(middle))
 
     def class_layers(self) -> list[str]:
         return ["score", "auxiliary_head.1"]

@@ -15,7 +15,7 @@ from seg_core.support.errors import SegError
 from seg_core.support.settings import Settings, validate
 
 
-class Entry(NamedTuple):
+class NetworkSpec(NamedTuple):
     build: Callable[[int, Any, bool | str], Network]
     options: type[Settings]
     has_boundary_head: bool = False
@@ -28,10 +28,10 @@ def _sanet(name: str, num_classes: int, options: SANetOptions, pretrained: bool 
 
 
 NETWORKS = {
-    **{name: Entry(partial(_sanet, name), SANetOptions, has_boundary_head=True) for name in DEPTHS},
-    "edpnet": Entry(EDPNet, EDPNetOptions),
-    "sanet-lite": Entry(SANetLite, SANetLiteOptions),
-    "sanet-large": Entry(SANetLarge, SANetLargeOptions),
+    **{name: NetworkSpec(partial(_sanet, name), SANetOptions, has_boundary_head=True) for name in DEPTHS},
+    "edpnet": NetworkSpec(EDPNet, EDPNetOptions),
+    "sanet-lite": NetworkSpec(SANetLite, SANetLiteOptions),
+    "sanet-large": NetworkSpec(SANetLarge, SANetLargeOptions),
 }
 
 

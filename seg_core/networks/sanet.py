@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from torch import Tensor, nn
 
-from seg_core.networks.blocks import Network, Outputs, bn_relu_conv, conv, conv_bn, conv_bn_relu, resize_like
+from seg_core.networks.blocks import Network, TrainingOutputs, bn_relu_conv, conv, conv_bn, conv_bn_relu, resize_like
 from seg_core.networks.context import CONTEXT_MODULES
 from seg_core.support.settings import Settings
 
@@ -79,15 +79,15 @@ class SimpleAttentionDecoder(nn.Module):
         self.horizontal = nn.Conv2d(width, width, (1, 3), padding=(0, 1), bias=False)
         self.vertical = nn.Conv2d(width, width, (3, 1), padding=(1, 0), bias=False)
 
-    def forward(self, detail: Tensor, context: Tensor, guide: Tensor) -> Tensor:
-        attention = self.horizontal(guide).sigmoid() + self.vertical(guide).sigmoid()
+    def forward(self, detail: Tensor, context: Tensor, attention_input: Tensor) -> Tensor:
+        attention = self.horizontal(attention_input).sigmoid() + self.vertical(attention_input).sigmoid()
         return detail * (1 + attention) + context * (2 - attention)
 
 
 class Encoded(NamedTuple):
     middle: Tensor
     detail: Tensor
-    guide: Tensor
+    attention_input: Tensor
     deepest: Tensor
 
 
@@ -131,14 +131,16 @@ class SANet(Network):
         context = resize_like(self.context(encoded.deepest).relu(), encoded.detail)
         if self.attention is None:
             return self.head(self.squeeze(encoded.detail + context))
-        return self.head(self.squeeze(self.attention(encoded.detail, context, encoded.guide)))
+        return self.head(self.squeeze(self.attention(encoded.detail, context, encoded.attention_input)))
 
     def forward(self, image: Tensor) -> Tensor:
         return self.decode(self.encode(image))
 
-    def all_outputs(self, image: Tensor) -> Outputs:
+    def all_outputs(self, image: Tensor) -> TrainingOutputs:
         encoded = self.encode(image)
-        return Outputs(self.decode(encoded), self.auxiliary_head(encoded.middle), self.boundary_head(encoded.detail))
+        return TrainingOutputs(
+            self.decode(encoded), self.auxiliary_head(encoded.middle), self.boundary_head(encoded.detail)
+        )
 
     def class_layers(self) -> list[str]:
         return ["head.score.2", "auxiliary_head.score.2"]

@@ -9,14 +9,14 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seg_core.networks.blocks import Network, Outputs, conv, conv_bn, conv_bn_relu, resize_like
+from seg_core.networks.blocks import Network, TrainingOutputs, conv, conv_bn, conv_bn_relu, resize_like
 from seg_core.networks.context import APPPM
 from seg_core.networks.encoders import timm_encoder, timm_model
 from seg_core.networks.sanet import SimpleAttentionDecoder
 from seg_core.support.errors import SegError
 from seg_core.support.settings import Settings
 
-PIXELS_A_PATCH = 16
+PATCH_SIDE = 16
 DETAIL_ENCODER = "mobilenetv4_conv_small.e2400_r224_in1k"
 TAPPED_DEPTHS = (0.5, 0.75, 1.0)
 
@@ -45,7 +45,7 @@ class FrozenTransformer(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         vit = self.vit
-        rows, columns = ((side + PIXELS_A_PATCH - 1) // PIXELS_A_PATCH for side in image.shape[2:])
+        rows, columns = ((side + PATCH_SIDE - 1) // PATCH_SIDE for side in image.shape[2:])
         patch = vit.patch_embed.patch_size[0]
         patches = vit.patch_embed.proj(functional.interpolate(image, (rows * patch, columns * patch), mode="bilinear"))
         tokens = vit.norm_pre(self._tokens(patches))
@@ -92,7 +92,7 @@ class DetailPath(nn.Module):
 class SANetLarge(Network):
     """Logits at 1/4 of the input, or at 1/8 without the detail path."""
 
-    size_multiple = PIXELS_A_PATCH
+    size_multiple = PATCH_SIDE
 
     def __init__(self, num_classes: int, options: SANetLargeOptions, pretrained: bool | str) -> None:
         super().__init__()
@@ -113,7 +113,7 @@ class SANetLarge(Network):
         self.score = conv(fine, num_classes, 1, bias=True)
         self.auxiliary_head = conv(width, num_classes, 1, bias=True)
 
-    def decode(self, image: Tensor, features: Tensor) -> Outputs:
+    def decode(self, image: Tensor, features: Tensor) -> TrainingOutputs:
         """`features` are what `frozen` makes of the image."""
         squeezed = self.squeeze(features)
         middle = self.mix_16(squeezed)
@@ -128,12 +128,12 @@ class SANetLarge(Network):
             semantic = resize_like(semantic, at_8)
             merged = at_8 + semantic if self.attention is None else self.attention(at_8, semantic, at_8 + semantic)
             fine = at_4 + resize_like(self.mix_8(merged), at_4)
-        return Outputs(self.score(self.mix_4(fine)), self.auxiliary_head(middle))
+        return TrainingOutputs(self.score(self.mix_4(fine)), self.auxiliary_head(middle))
 
     def forward(self, image: Tensor) -> Tensor:
         return self.all_outputs(image).logits
 
-    def all_outputs(self, image: Tensor) -> Outputs:
+    def all_outputs(self, image: Tensor) -> TrainingOutputs:
         return self.decode(image, self.frozen(image))
 
     def class_layers(self) -> list[str]:

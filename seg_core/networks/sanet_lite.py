@@ -8,7 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from seg_core.networks.blocks import Network, Outputs, conv, conv_bn, conv_bn_relu, resize_like
+from seg_core.networks.blocks import Network, TrainingOutputs, conv, conv_bn, conv_bn_relu, resize_like
 from seg_core.networks.context import APPPM
 from seg_core.networks.encoders import timm_encoder
 from seg_core.networks.sanet import SimpleAttentionDecoder
@@ -108,9 +108,9 @@ class SANetLite(Network):
     def forward(self, image: Tensor) -> Tensor:
         return self._decode(image)[0]
 
-    def all_outputs(self, image: Tensor) -> Outputs:
+    def all_outputs(self, image: Tensor) -> TrainingOutputs:
         logits, middle = self._decode(image)
-        return Outputs(logits, self.auxiliary_head(middle))
+        return TrainingOutputs(logits, self.auxiliary_head(middle))
 
     def class_layers(self) -> list[str]:
         return ["score", "auxiliary_head"]

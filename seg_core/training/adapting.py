@@ -21,7 +21,7 @@ from seg_core.training.checkpoints import CHECKPOINT_FILE, changed_keys
 from seg_core.training.labelling.footage import labelled_folders
 from seg_core.training.recipe import Recipe, load_recipe
 from seg_core.training.run import train
-from seg_core.training.teacher.finding import LARGE_DECODER, teacher_info, teacher_path
+from seg_core.training.teacher.loading import LARGE_DECODER, teacher_info, teacher_path
 from seg_core.training.teacher.teacher import taught_label_set
 
 FEWEST_FRAMES = 8

@@ -16,7 +16,7 @@ from seg_core.model.class_mapping import nearest_twin
 from seg_core.model.class_tree import ClassTree
 from seg_core.runtime.segmenter import Segmenter
 from seg_core.support.atomic import write_atomically
-from seg_core.training.sources import Example
+from seg_core.training.training_frames import Example
 
 # The IoU of a class with fewer of the teacher's pixels is mostly chance.
 LEAST_PIXEL_SHARE = 0.001

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
-from seg_core.networks.users import is_users
+from seg_core.networks.custom import is_factory_name
 from seg_core.networks.weights import refuse_unsafe_unpickling
 from seg_core.support.atomic import write_atomically
 from seg_core.support.errors import SegError, first_line
@@ -44,7 +44,7 @@ def stored_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
     """A checkpoint may be a stranger's, so code that it names is run only if the user names it too."""
     recipe = _recipe_in(path, overrides)
     name = recipe.network.name
-    if is_users(name) and f"network.name={name}" not in overrides:
+    if is_factory_name(name) and f"network.name={name}" not in overrides:
         raise SegError(f"{path} names the code {name!r}; if you trust that, add the override network.name with it")
     return recipe
 

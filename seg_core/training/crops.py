@@ -18,8 +18,8 @@ from seg_core.support.errors import SegError
 from seg_core.support.progress import progress
 from seg_core.training.augmenting.scene_changes import SceneChanges
 from seg_core.training.augmenting.transforms import Augmentation, random_camera, random_crop
-from seg_core.training.sources import Example, TrainingFrames
 from seg_core.training.targets import CODE, Codes
+from seg_core.training.training_frames import Example, TrainingFrames
 
 # Decoding takes longer than cropping, so data that fits in a quarter of the memory stays there, at six bytes a pixel.
 MOST_PIXELS_KEPT = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // (4 * 6)

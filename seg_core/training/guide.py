@@ -28,7 +28,7 @@ class Guide:
             members = map_classes(model.class_tree, classes, others).members
         except SegError as error:
             raise SegError(f"guide.classes: {error}") from None
-        self._lookup = torch.from_numpy(codes.lookup([ClassSet.led_by_first(ids) for ids in members]))
+        self._lookup = torch.from_numpy(codes.lookup([ClassSet.counted_as_first(ids) for ids in members]))
         self._counted_as = torch.from_numpy(codes.counted_as).long()
         self._members = torch.from_numpy(codes.members)
         self._model = FrozenModel(model)

@@ -1,7 +1,7 @@
 """Model inversion: images that a network takes for its training data, made from its weights alone.
 
 Noise is optimised until its features have the statistics that the network's batch norm layers recorded, and the network
-finds given classes in given places. To a person the images look like blurred dreams of streets.
+finds given classes in given places.
 """
 
 from __future__ import annotations

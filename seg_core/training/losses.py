@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seg_core.model.label_sets import UNLABELLED
-from seg_core.networks.blocks import Outputs, resize_like
+from seg_core.networks.blocks import TrainingOutputs, resize_like
 from seg_core.training.recipe import Loss
 from seg_core.training.targets import CODE, SECOND_CLASS, SECOND_WEIGHT, Codes
 
@@ -35,21 +35,21 @@ def local_shares(labels: Tensor, classes: int, cell: int) -> Tensor:
     return (around / around[:, :classes].sum(1, keepdim=True).clamp(min=1)).take(places)
 
 
-class Targets(NamedTuple):
+class DecodedTargets(NamedTuple):
     """For each pixel of a batch, (images, height, width).
 
     `allowed` has one more axis, and is 1 for the classes that the pixel may be. `classes` is the one that it counts as,
-    or 255. With a weight of `doubt`, the pixel is the class `second` instead.
+    or 255. With `second_weight`, the pixel is the class `second` instead.
     """
 
     allowed: Tensor
     classes: Tensor
     labelled: Tensor
     second: Tensor
-    doubt: Tensor
+    second_weight: Tensor
 
     @classmethod
-    def decode(cls, targets: Tensor, members: Tensor, counted_as: Tensor) -> Targets:
+    def decode(cls, targets: Tensor, members: Tensor, counted_as: Tensor) -> DecodedTargets:
         """From uint8 targets, with the tables of their `Codes`."""
         codes = targets[..., CODE].long()
         allowed = functional.embedding(codes, members)
@@ -57,7 +57,7 @@ class Targets(NamedTuple):
         return cls(allowed, counted_as[codes], codes != UNLABELLED, second, targets[..., SECOND_WEIGHT] / 255)
 
 
-def pixel_weights(targets: Targets, settings: Loss) -> Tensor:
+def pixel_weights(targets: DecodedTargets, settings: Loss) -> Tensor:
     """0 where unlabelled. Else 1, or with `small_objects` more where few of the neighbours are of the same class."""
     weights = targets.labelled.float()
     if not settings.small_objects:
@@ -68,11 +68,11 @@ def pixel_weights(targets: Targets, settings: Loss) -> Tensor:
     return torch.where(targets.classes == UNLABELLED, weights, boosts)
 
 
-def pixel_losses(probabilities: Tensor, targets: Targets) -> Tensor:
+def pixel_losses(probabilities: Tensor, targets: DecodedTargets) -> Tensor:
     """Minus the log of the allowed classes' summed probability: for one class, the cross-entropy. Classes come last."""
     first = (probabilities * targets.allowed).sum(-1)
     second = probabilities.gather(-1, targets.second[..., None])[..., 0]
-    return -torch.lerp((first + TINY).log(), (second + TINY).log(), targets.doubt)
+    return -torch.lerp((first + TINY).log(), (second + TINY).log(), targets.second_weight)
 
 
 def weighted_mean(losses: Tensor, weights: Tensor, hardest: tuple[float, int] | None = None) -> Tensor:
@@ -85,10 +85,10 @@ def weighted_mean(losses: Tensor, weights: Tensor, hardest: tuple[float, int] | 
     return (losses * weights).sum() / weights.sum().clamp(min=1e-6)
 
 
-def missed_overlap(probabilities: Tensor, targets: Targets, weights: Tensor) -> Tensor:
+def soft_iou_loss(probabilities: Tensor, targets: DecodedTargets, weights: Tensor) -> Tensor:
     """One minus the soft IoU of the classes that are present, each of which counts the same, as in mIoU."""
     classes = probabilities.shape[-1]
-    weights = weights * (1 - 2 * targets.doubt).clamp(min=0)
+    weights = weights * (1 - 2 * targets.second_weight).clamp(min=0)
     right = probabilities * targets.allowed
     false = ((probabilities - right) * weights[..., None]).sum((0, 1, 2))
     # Pixels that count as no class are summed in a place of their own, after the classes.
@@ -122,29 +122,29 @@ class Losses(nn.Module):
         self.counted_as = nn.Buffer(torch.tensor(codes.counted_as, dtype=torch.long), persistent=False)
         self.class_weights = nn.Buffer(torch.tensor(weights, dtype=torch.float32), persistent=False)
 
-    def forward(self, outputs: Outputs, coded: Tensor) -> dict[str, Tensor]:
+    def forward(self, outputs: TrainingOutputs, coded: Tensor) -> dict[str, Tensor]:
         """The weighted terms that are switched on, by name. `coded` is a batch of uint8 targets."""
         settings = self.settings
         sampled = (slice(None), *[slice(settings.stride // 2, None, settings.stride)] * 2)
-        targets = Targets.decode(coded[sampled], self.members, self.counted_as)
+        targets = DecodedTargets.decode(coded[sampled], self.members, self.counted_as)
         fewest_hard = max(settings.ohem_min_pixels // settings.stride**2, 1)
         hardest = (settings.ohem_threshold, fewest_hard) if settings.ohem else None
 
-        def enlarged(logits: Tensor) -> Tensor:
+        def upsampled(logits: Tensor) -> Tensor:
             return resize_like(logits.float(), targets.classes[:, None]).permute(0, 2, 3, 1)
 
-        probabilities = enlarged(outputs.logits).softmax(-1)
+        probabilities = upsampled(outputs.logits).softmax(-1)
         by_size = pixel_weights(targets, settings)
         weights = by_size * self.class_weights[targets.classes]
         losses = pixel_losses(probabilities, targets)
         terms = {"main": weighted_mean(losses, weights, hardest)}
         if settings.overlap:
-            terms["overlap"] = settings.overlap * missed_overlap(probabilities, targets, by_size)
+            terms["overlap"] = settings.overlap * soft_iou_loss(probabilities, targets, by_size)
         if settings.auxiliary:
-            auxiliary = pixel_losses(enlarged(outputs.auxiliary).softmax(-1), targets)
+            auxiliary = pixel_losses(upsampled(outputs.auxiliary).softmax(-1), targets)
             terms["auxiliary"] = settings.auxiliary * weighted_mean(auxiliary, weights)
         if settings.boundary and outputs.boundary is not None:
-            boundary = enlarged(outputs.boundary)[..., 0]
+            boundary = upsampled(outputs.boundary)[..., 0]
             edges = label_edges(self.counted_as[coded[..., CODE].long()])[sampled]
             terms["boundary"] = settings.boundary * balanced_binary_cross_entropy(boundary, edges, targets.labelled)
             if settings.boundary_pixels:

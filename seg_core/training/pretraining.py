@@ -77,8 +77,8 @@ class Pretraining(Task):
         root = data / source.root
         classes = _class_folders(root / str(source.train))
         images = ClassifiedImages(root / str(source.train), classes, recipe, training=True)
-        held_out = ClassifiedImages(root / source.val, classes, recipe, training=False) if source.val else ()
-        super().__init__(recipe, network, images, len(images), held_out)
+        validation_frames = ClassifiedImages(root / source.val, classes, recipe, training=False) if source.val else ()
+        super().__init__(recipe, network, images, len(images), validation_frames)
         self.classifier = nn.Linear(DEEPEST_WIDTH + WIDTH, len(classes))
 
     def forward(self, images: Tensor) -> Tensor:
@@ -99,7 +99,7 @@ class Pretraining(Task):
 
     def on_validation_epoch_end(self) -> None:
         correct = int(self.summed_over_processes(torch.tensor(self.correct)))
-        self.report({"val_top1": 100 * correct / len(self.held_out)})
+        self.report({"val_top1": 100 * correct / len(self.validation_frames)})
 
     def save(self, folder: Path) -> None:
         save_weights(self.network, folder / WEIGHTS_FILE)

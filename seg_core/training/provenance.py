@@ -10,7 +10,7 @@ from torch import nn
 from seg_core.model.folder import ModelInfo, load_model
 from seg_core.support.settings import validate
 from seg_core.training.recipe import Recipe, Terms
-from seg_core.training.teacher.finding import teacher_info, teacher_path
+from seg_core.training.teacher.loading import teacher_info, teacher_path
 
 NON_COMMERCIAL_LAYOUTS = {"camvid": "CamVid", "cityscapes": "Cityscapes"}
 IMAGENET_TAGS = ("in1k", "in12k", "in21k", "in22k")

@@ -22,7 +22,7 @@ class NetworkChoice(Settings):
     pretrained: bool | str = False
 
 
-class DataSource(Settings):
+class DatasetEntry(Settings):
     layout: str = "auto"
     root: str = "."
     classes: str | None = None
@@ -33,7 +33,7 @@ class DataSource(Settings):
     road_paint: bool = False
 
 
-class UnlabelledSource(Settings):
+class FootageEntry(Settings):
     source: str
     topic: str | None = None
     share: float = Field(default=0.2, gt=0, lt=1)
@@ -60,13 +60,13 @@ class UnlabelledSource(Settings):
         return {key: values[key] for key in values if key != "box_fill"} if isinstance(values, dict) else values
 
     @model_validator(mode="after")
-    def _names_its_hints(self) -> UnlabelledSource:
+    def _names_its_hints(self) -> FootageEntry:
         if bool(self.hints) != bool(self.hint_classes):
             raise ValueError("hints and hint_classes go together: the masks' folder, and the classes of their ids")
         return self
 
     @model_validator(mode="after")
-    def _annotates_whole_frames(self) -> UnlabelledSource:
+    def _annotates_whole_frames(self) -> FootageEntry:
         if self.is_annotated and (self.rotate or self.crop):
             raise ValueError("boxes and hints are for whole, upright frames, and do not go with rotate or crop")
         return self
@@ -135,7 +135,7 @@ class Machine(Settings):
     validate_every: PositiveInt = 1000
 
 
-class Export(Settings):
+class ExportSettings(Settings):
     int8: bool = True
     half_weights: bool = False
     scenes: bool = True
@@ -156,8 +156,8 @@ class Recipe(Settings):
     freeze_batch_norm: bool = False
     keep_of_start: float = Field(default=0, ge=0, lt=1)
     classes: str | None = None
-    data: list[DataSource] = [DataSource()]
-    unlabelled: list[UnlabelledSource] = []
+    data: list[DatasetEntry] = [DatasetEntry()]
+    unlabelled: list[FootageEntry] = []
     teacher: TeacherChoice | None = TeacherChoice()
     guide: GuideChoice | None = None
     rehearsal: RehearsalSettings | None = None
@@ -170,7 +170,7 @@ class Recipe(Settings):
     epochs: PositiveInt | None = None
     seed: NonNegativeInt = 0
     machine: Machine = Machine()
-    export: Export = Export()
+    export: ExportSettings = ExportSettings()
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Recipe:

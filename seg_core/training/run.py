@@ -160,7 +160,7 @@ def _trained(recipe: Recipe, data: Path, out: Path) -> Task:
         max_steps=task.total_steps,
         max_epochs=-1,
         check_val_every_n_epoch=max(machine.validate_every // machine.checkpoint_every, 1),
-        limit_val_batches=1.0 if len(task.held_out) else 0,
+        limit_val_batches=1.0 if len(task.validation_frames) else 0,
         log_every_n_steps=min(10, task.total_steps),
         reload_dataloaders_every_n_epochs=1,
         num_sanity_val_steps=0,
@@ -176,6 +176,6 @@ def _trained(recipe: Recipe, data: Path, out: Path) -> Task:
         raise SegError(str(error).rpartition("SegError: ")[2]) from None
     sigterm.end_process(trainer)
     task.finish()
-    if len(task.held_out):
+    if len(task.validation_frames):
         trainer.validate(task, verbose=False)
     return task

@@ -12,7 +12,7 @@ from seg_core.runtime.backends.registry import exact_scorer
 from seg_core.runtime.scene import FamiliarScenes, frames_needed, layout_of
 from seg_core.runtime.view import View
 from seg_core.support.progress import progress
-from seg_core.training.sources import TrainingFrames
+from seg_core.training.training_frames import TrainingFrames
 
 USUAL_FRAMES = 1000
 

@@ -16,7 +16,7 @@ from seg_core.export.calibration import CALIBRATION_FRAMES
 from seg_core.export.folder import finish_model_folder
 from seg_core.export.tracing import trace_network
 from seg_core.media.images import resize
-from seg_core.media.sizes import size_of
+from seg_core.media.sizes import Size, size_of
 from seg_core.model.class_file import load_label_set
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import (
@@ -30,9 +30,9 @@ from seg_core.model.folder import (
     model_folder,
 )
 from seg_core.model.label_sets import LABEL_SETS, LabelSet
-from seg_core.networks.blocks import Outputs, resize_like
+from seg_core.networks.blocks import Network, TrainingOutputs, resize_like
+from seg_core.networks.custom import CustomNetwork
 from seg_core.networks.sanet_large import SANetLarge
-from seg_core.networks.users import UsersNetwork
 from seg_core.networks.weights import save_weights
 from seg_core.support.atomic import write_atomically
 from seg_core.support.errors import SegError
@@ -45,22 +45,22 @@ from seg_core.training.labelling.footage import label_footage
 from seg_core.training.labelling.store import LABELLED_FOLDER
 from seg_core.training.losses import Losses
 from seg_core.training.provenance import inherited_terms, provenance_of
-from seg_core.training.recipe import DataSource, Recipe
+from seg_core.training.recipe import DatasetEntry, Recipe
 from seg_core.training.rehearsal import Rehearsal
+from seg_core.training.run_teacher import RunTeacher, TeacherTraining
 from seg_core.training.scenes import record_scenes
-from seg_core.training.sources import training_frames, with_road_paint
 from seg_core.training.starting_weights import move_towards_start, starting_network
 from seg_core.training.targets import Codes
 from seg_core.training.task import Task
-from seg_core.training.teacher.finding import teacher_info, teacher_path
+from seg_core.training.teacher.loading import teacher_info, teacher_path
 from seg_core.training.teacher.packing import pack
 from seg_core.training.teacher.teacher import taught_label_set
-from seg_core.training.teaching import TeacherTraining, Teaching
+from seg_core.training.training_frames import training_frames, with_road_paint
 
-OVERLAP_CROPS = 48
+CLASS_OVERLAP_CROPS = 48
 
 
-def _open(source: DataSource, split: str, data: Path) -> LabelledFrames:
+def _open(source: DatasetEntry, split: str, data: Path) -> LabelledFrames:
     root, classes = data / source.root, source.classes
     return open_dataset(
         root, split, source.layout, root / classes if classes and classes not in LABEL_SETS else classes
@@ -69,12 +69,27 @@ def _open(source: DataSource, split: str, data: Path) -> LabelledFrames:
 
 def _label_set_named(name: str, data: Path) -> LabelSet:
     """A set's name, a class file under `data`, or a model whose classes to take."""
-    is_teachers_file = name.endswith(TEACHER_FILE)
-    if name in LABEL_SETS or ((data / name).is_file() and not is_teachers_file):
-        return load_label_set(name, data)
-    is_model = is_teachers_file or name == LARGE or (model_folder(name) / INFO_FILE).is_file()
-    info = teacher_info(teacher_path(name)) if is_model else None
+    is_model = name == LARGE or name.endswith(TEACHER_FILE) or (model_folder(name) / INFO_FILE).is_file()
+    info = teacher_info(teacher_path(name)) if is_model and name not in LABEL_SETS else None
     return taught_label_set(info) if info else load_label_set(name, data)
+
+
+def _model_info(recipe: Recipe, network: Network, label_set: LabelSet, input_size: Size) -> ModelInfo:
+    terms = inherited_terms(recipe, network)
+    if restricted := [one.of for one in terms if one.non_commercial]:
+        print(f"This model will be for non-commercial use only, under the terms of {', '.join(restricted)}")
+    runs_from_onnx = isinstance(network, CustomNetwork)
+    return ModelInfo(
+        network=FOREIGN_NETWORK if runs_from_onnx else recipe.network.name,
+        options={} if runs_from_onnx else recipe.network.options,
+        size_multiple=network.size_multiple,
+        classes=classes_of(label_set),
+        mean=network.mean,
+        std=network.std,
+        input_size=input_size,
+        description=recipe.description,
+        provenance=provenance_of(recipe, terms),
+    )
 
 
 def _named_weights(recipe: Recipe, classes: ClassTree) -> np.ndarray:
@@ -110,7 +125,7 @@ def _by_class(scores: Scores, names: Sequence[str]) -> str:
     return ", ".join(f"{name} {iou:.1f}" for name, iou in zip(names, scores.iou, strict=True) if not np.isnan(iou))
 
 
-class HeldOutFrames:
+class ValidationFrames:
     """The validation frames of all sets: the image at the network's size, its full-size labels and its set."""
 
     def __init__(self, sets: list[LabelledFrames], model: Model) -> None:
@@ -137,26 +152,12 @@ class Segmentation(Task):
         sets = [training_frames(frames, classes, source.map, codes) for source, frames in trained]
         if not (sets or recipe.input_size):
             raise SegError("with no data set to train on, the recipe must give input_size")
-        terms = inherited_terms(recipe, network)
-        if restricted := [one.of for one in terms if one.non_commercial]:
-            print(f"This model will be for non-commercial use only, under the terms of {', '.join(restricted)}")
-        from_onnx = isinstance(network, UsersNetwork)
-        info = ModelInfo(
-            network=FOREIGN_NETWORK if from_onnx else recipe.network.name,
-            options={} if from_onnx else recipe.network.options,
-            size_multiple=network.size_multiple,
-            classes=classes_of(label_set),
-            mean=network.mean,
-            std=network.std,
-            input_size=recipe.input_size or size_of(sets[0][0][0]),
-            description=recipe.description,
-            provenance=provenance_of(recipe, terms),
-        )
-        model = Model(out, info)
-        held_out = _validation_sets(recipe, data, classes)
+        input_size = recipe.input_size or size_of(sets[0][0][0])
+        model = Model(out, _model_info(recipe, network, label_set, input_size))
+        validation_frames = ValidationFrames(_validation_sets(recipe, data, classes), model)
         shares = _shares(recipe, [source.share or len(frames) for source, frames in trained])
-        teaching = Teaching(recipe, data, model, train_teacher)
-        sets += [folder.training_frames(codes) for folder in label_footage(recipe, data, model, teaching.teacher)]
+        run_teacher = RunTeacher(recipe, data, model, train_teacher)
+        sets += [folder.training_frames(codes) for folder in label_footage(recipe, data, model, run_teacher.teacher)]
         painted = [source.road_paint for source, _ in trained] + [source.road_paint for source in recipe.unlabelled]
         sets = [
             with_road_paint(one, classes, codes) if paint else one for one, paint in zip(sets, painted, strict=True)
@@ -166,12 +167,12 @@ class Segmentation(Task):
             print(f"Training on {one.frames.summary(counts)}")
         start = recipe.starting_model()
         if start and not resuming:
-            for line in start_new_classes(network, classes, start, crops.with_classes(OVERLAP_CROPS)):
+            for line in start_new_classes(network, classes, start, crops.with_classes(CLASS_OVERLAP_CROPS)):
                 print(line)
-        frames_an_epoch = sum(map(len, sets[: len(trained)] or sets))
-        super().__init__(recipe, network, crops, frames_an_epoch, HeldOutFrames(held_out, model))
+        frames_per_epoch = sum(map(len, sets[: len(trained)] or sets))
+        super().__init__(recipe, network, crops, frames_per_epoch, validation_frames)
         self.model = model
-        self._teaching = teaching
+        self._run_teacher = run_teacher
         roots = [Path(source.root).name or "." for source in recipe.data if source.val]
         self.score_names = ["val_miou"] if len(roots) == 1 else [f"val_miou/{root}" for root in roots]
         weights = 1 / np.log(1.1 + crops.frequencies) if recipe.loss.class_weights is True else named_weights
@@ -182,7 +183,7 @@ class Segmentation(Task):
     def _logits(self, images: Tensor) -> Tensor:
         return self.network(normalised(images, self.model.normalisation))
 
-    def _outputs(self, crops: Tensor) -> Outputs:
+    def _outputs(self, crops: Tensor) -> TrainingOutputs:
         network = self.network
         image = normalised(crops, self.model.normalisation)
         if not (isinstance(network, SANetLarge) and self.recipe.augment.distinct_crops):
@@ -213,7 +214,8 @@ class Segmentation(Task):
             return
         logits = resize_like(self._logits(images).float(), labels[:, None])
         classes = logits.shape[1]
-        predicted = np.minimum(self.held_out.sets[int(source)].as_scored(logits.argmax(1).cpu().numpy()), classes)
+        frames = self.validation_frames.sets[int(source)]
+        predicted = np.minimum(frames.as_scored(logits.argmax(1).cpu().numpy()), classes)
         self.confusions[int(source)] += confusion_matrix(labels.cpu().numpy(), predicted, classes + 1)[:classes]
 
     def on_validation_epoch_end(self) -> None:
@@ -231,13 +233,13 @@ class Segmentation(Task):
 
     def save(self, folder: Path) -> None:
         model = Model(folder, self.model.info.model_copy(update={"scores": self.scores}))
-        if isinstance(self.network, UsersNetwork):
+        if isinstance(self.network, CustomNetwork):
             write_atomically(model.onnx_path("fp32"), trace_network(self.network.cpu().eval()))
         else:
             save_weights(self.network, model.weights_path, self.recipe.export.half_weights)
         if isinstance(self.network, SANetLarge):
             pack(self.network, model.info, folder / TEACHER_FILE)
-        elif teacher := self._teaching.file_to_keep():
+        elif teacher := self._run_teacher.file_to_keep():
             write_atomically(folder / TEACHER_FILE, teacher.read_bytes())
         shutil.rmtree(folder / LABELLED_FOLDER / FEATURES_FOLDER, ignore_errors=True)
         if self.recipe.export.scenes:

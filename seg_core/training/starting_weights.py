@@ -10,13 +10,13 @@ from seg_core.model.class_mapping import nearest_twin
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import INFO_FILE, WEIGHTS_FILE, load_model, model_folder
 from seg_core.networks.blocks import Network
+from seg_core.networks.custom import custom_network, is_factory_name
 from seg_core.networks.registry import NETWORKS, create_network
-from seg_core.networks.users import is_users, users_network
 from seg_core.networks.weights import read_weights
 from seg_core.support.errors import SegError
 from seg_core.training.recipe import Recipe
 
-CHILDS_HANDICAP = 2.0
+CHILD_BIAS_PENALTY = 2.0
 REPLACEABLE_PARTS = (
     "context.", "attention.", "squeeze.", "head.", "auxiliary_head.", "boundary_head.",
     "pyramid.", "skip.", "decoder.", "score.", "detail.",
@@ -39,7 +39,7 @@ def load_starting_weights(network: Network, start_from: str, classes: ClassTree)
                     own[key][index] = stored[key][stored_classes.names.index(twin)]
                 # A child that starts as its parent would else tie with it everywhere.
                 if twin in classes.lineage(classes.names[index])[1:] and key.endswith("bias"):
-                    own[key][index] -= CHILDS_HANDICAP
+                    own[key][index] -= CHILD_BIAS_PENALTY
         elif comparable and stored[key].shape == own[key].shape:
             own[key].copy_(stored[key])
         elif not key.startswith(REPLACEABLE_PARTS):
@@ -68,10 +68,10 @@ def _check_same_network(recipe: Recipe) -> None:
 def starting_network(recipe: Recipe, classes: ClassTree, resuming: bool) -> Network:
     """A resumed run gets its weights from its checkpoint."""
     choice = recipe.network
-    if is_users(choice.name):
+    if is_factory_name(choice.name):
         if recipe.start_from or choice.pretrained or recipe.loss.boundary:
             raise SegError(f"{choice.name} takes no start_from, pretrained or loss.boundary; its factory loads weights")
-        return users_network(choice.name, len(classes.names), choice.options)
+        return custom_network(choice.name, len(classes.names), choice.options)
     download = False if resuming else choice.pretrained
     network = create_network(choice.name, len(classes.names), download, **choice.options)
     if recipe.loss.boundary and not NETWORKS[choice.name].has_boundary_head:

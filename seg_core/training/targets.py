@@ -24,7 +24,7 @@ class ClassSet(NamedTuple):
     counted_as: int = UNLABELLED
 
     @classmethod
-    def led_by_first(cls, members: Sequence[int]) -> ClassSet:
+    def counted_as_first(cls, members: Sequence[int]) -> ClassSet:
         return cls(tuple(members), members[0] if members else UNLABELLED)
 
 

@@ -21,9 +21,9 @@ from seg_core.training.recipe import Recipe
 class Task(lightning.LightningModule):
     """One Lightning epoch is the stretch of steps between two checkpoints."""
 
-    def __init__(self, recipe: Recipe, network: Network, samples: Any, frames: int, held_out: Any) -> None:
+    def __init__(self, recipe: Recipe, network: Network, samples: Any, frames: int, validation_frames: Any) -> None:
         super().__init__()
-        self.recipe, self.samples, self.held_out = recipe, samples, held_out
+        self.recipe, self.samples, self.validation_frames = recipe, samples, validation_frames
         self.network: Network = channels_last(network)
         avoid_bad_bf16_kernels(network)
         self.total_steps = recipe.total_steps(frames)
@@ -57,12 +57,12 @@ class Task(lightning.LightningModule):
 
     def val_dataloader(self) -> DataLoader[Any]:
         # Every process must take as many steps, so some repeat a frame; `is_repeat` keeps it out of the scores.
-        count, processes = len(self.held_out), self.trainer.world_size
+        count, processes = len(self.validation_frames), self.trainer.world_size
         numbers = [min(first + self.global_rank, count - 1) for first in range(0, count, processes)]
-        return self._loader(self.held_out, numbers, 1)
+        return self._loader(self.validation_frames, numbers, 1)
 
     def is_repeat(self, batch_index: int) -> bool:
-        return batch_index * self.trainer.world_size + self.global_rank >= len(self.held_out)
+        return batch_index * self.trainer.world_size + self.global_rank >= len(self.validation_frames)
 
     def summed_over_processes(self, counts: Tensor) -> Tensor:
         return self.trainer.strategy.reduce(counts.to(self.device), reduce_op="sum").cpu()

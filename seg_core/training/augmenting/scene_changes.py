@@ -30,7 +30,7 @@ class SceneChanges:
         self._classes = classes
         if settings.covers:
             ids = [classes.names.index(name) for name in COVER_CLASSES if name in classes.names]
-            self._cover_code = codes.of(ClassSet.led_by_first(ids))
+            self._cover_code = codes.of(ClassSet.counted_as_first(ids))
 
     def _pixels_of(self, name: str, labels: np.ndarray) -> np.ndarray:
         return np.isin(range(256), self._classes.ids([name]))[labels]

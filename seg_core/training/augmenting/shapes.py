@@ -43,7 +43,7 @@ def _box(shade: np.ndarray, rng: Random) -> None:
     _fill(shade, [(0, top / 2), (1 - corner, 0), (1, top / 2), (corner, top)], lights[2] + 0.15)
 
 
-def _turned(shade: np.ndarray, rng: Random) -> None:
+def _round_body(shade: np.ndarray, rng: Random) -> None:
     """A barrel, cone, bottle or bucket: round, with any profile."""
     heights = np.linspace(0, 1, 12)
     top, bottom = [(0.08, 0.36), (0.36, 0.44), (0.48, 0.36)][rng.integers(3)]
@@ -70,7 +70,7 @@ def _ring(shade: np.ndarray, rng: Random) -> None:
     cv2.ellipse(shade, (middle, int(rng.integers(32, middle + 1))), hole, 0, 0, 360, [rng.choice((0, 0.3, 1.6))], -1)
 
 
-def _limbed(shade: np.ndarray, rng: Random) -> None:
+def _legged_body(shade: np.ndarray, rng: Random) -> None:
     """An animal, toy, chair, barrier or branch: bodies on legs."""
     for _ in range(rng.integers(2, 6)):
         hip = rng.integers((20, 30), (76, 50)).tolist()
@@ -85,7 +85,16 @@ def _limbed(shade: np.ndarray, rng: Random) -> None:
             _fill(shade, cv2.boxPoints(body) / SIDE, rng.uniform(0.7, 1.1))
 
 
-_SHAPES: tuple[Callable[[np.ndarray, Random], None], ...] = (_box, _box, _turned, _turned, _lump, _lump, _ring, _limbed)
+_SHAPES: tuple[Callable[[np.ndarray, Random], None], ...] = (
+    _box,
+    _box,
+    _round_body,
+    _round_body,
+    _lump,
+    _lump,
+    _ring,
+    _legged_body,
+)
 
 
 def _surface(photograph: np.ndarray, rng: Random) -> np.ndarray:

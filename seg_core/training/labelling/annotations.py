@@ -16,7 +16,7 @@ from seg_core.model.label_sets import UNLABELLED, LabelSet, ids_in_order
 from seg_core.support.errors import SegError
 from seg_core.training.labelling.coco_boxes import read_boxes
 from seg_core.training.labelling.outlines import Outlines
-from seg_core.training.recipe import UnlabelledSource
+from seg_core.training.recipe import FootageEntry
 from seg_core.training.targets import ClassSet, Codes
 
 # Where outlines cover less of a box, SAM has missed its object.
@@ -26,14 +26,14 @@ TALLEST_BONNET = 0.35
 BONNET_MARGIN = 0.03
 
 
-class Known(NamedTuple):
+class KnownPixels(NamedTuple):
     """A code for each pixel, and where that may be wrong because an outline left out part of its object."""
 
     codes: np.ndarray
     doubtful: np.ndarray
 
     @classmethod
-    def nothing(cls, rgb: np.ndarray) -> Known:
+    def nothing(cls, rgb: np.ndarray) -> KnownPixels:
         return cls(np.full(rgb.shape[:2], UNLABELLED, np.uint8), np.zeros(rgb.shape[:2], bool))
 
 
@@ -49,7 +49,7 @@ def _grow_bonnet(hint: np.ndarray, road: int, bonnet: int) -> None:
 
 
 class Annotations:
-    def __init__(self, source: UnlabelledSource, data: Path, classes: ClassTree, outlines: Outlines) -> None:
+    def __init__(self, source: FootageEntry, data: Path, classes: ClassTree, outlines: Outlines) -> None:
         self.codes = Codes(len(classes.names))
         self._outlines = outlines
         self._boxes_file = data / source.boxes if source.boxes else None
@@ -75,7 +75,7 @@ class Annotations:
             members = map_classes(ClassTree(tuple(names)), classes, renames).members
         except SegError as error:
             raise SegError(f"{key}: {error}") from None
-        return {name: self.codes.of(ClassSet.led_by_first(ids)) for name, ids in zip(names, members, strict=True)}
+        return {name: self.codes.of(ClassSet.counted_as_first(ids)) for name, ids in zip(names, members, strict=True)}
 
     def check_listed(self, frame: str) -> None:
         if self._boxes_file and frame not in self._boxes:
@@ -84,9 +84,9 @@ class Annotations:
     def has_hint(self, frame: str) -> bool:
         return bool(self._hints and (self._hints / f"{frame}.png").is_file())
 
-    def known(self, frame: str, rgb: np.ndarray) -> Known:
+    def known(self, frame: str, rgb: np.ndarray) -> KnownPixels:
         """A class that has boxes occurs only within their outlines. Hints fill in the rest."""
-        known = Known.nothing(rgb)
+        known = KnownPixels.nothing(rgb)
         if self._boxes_file:
             known.codes[:] = self._unboxed
         if self._hints and self.has_hint(frame):
@@ -99,7 +99,7 @@ class Annotations:
             self._paint_boxes(frame, rgb, known)
         return known
 
-    def _paint_boxes(self, frame: str, rgb: np.ndarray, known: Known) -> None:
+    def _paint_boxes(self, frame: str, rgb: np.ndarray, known: KnownPixels) -> None:
         boxes = self._boxes[frame]
         numbers = self._outlines.of(rgb, boxes)
         outlined = numbers > 0

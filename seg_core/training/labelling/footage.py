@@ -24,7 +24,7 @@ from seg_core.training.labelling.annotations import Annotations
 from seg_core.training.labelling.outlines import Outlines
 from seg_core.training.labelling.soft_targets import soft_targets
 from seg_core.training.labelling.store import LABELLED_FOLDER, LabelledFolder
-from seg_core.training.recipe import Recipe, UnlabelledSource
+from seg_core.training.recipe import FootageEntry, Recipe
 from seg_core.training.targets import NO_TARGET, hard_targets
 from seg_core.training.teacher.teacher import SoftLabeller, Teacher
 
@@ -42,7 +42,7 @@ def _shrunk_for(recipe: Recipe, rgb: np.ndarray) -> np.ndarray:
 class Footage:
     """One of a recipe's unlabelled sources. Making it finds bad settings and annotations before any long work."""
 
-    def __init__(self, entry: UnlabelledSource, recipe: Recipe, data: Path, model: Model) -> None:
+    def __init__(self, entry: FootageEntry, recipe: Recipe, data: Path, model: Model) -> None:
         self._entry = entry
         self._recipe = recipe
         self._frames = GoodFrames(data / entry.source, entry.topic)
@@ -100,9 +100,9 @@ class Footage:
 
 def labels_digest(recipe: Recipe, data: Path, model: Model, *more: object) -> str:
     """Differs with all that labels depend on, so that a changed recipe never finds old ones."""
-    own_teachers_data = (recipe.data or recipe.start_from) if recipe.teacher and not recipe.teacher.model else None
+    own_teacher_data = (recipe.data or recipe.start_from) if recipe.teacher and not recipe.teacher.model else None
     largest = (recipe.input_size, max(recipe.augment.scale))
-    settings = (data.resolve(), model.class_tree, recipe.teacher, own_teachers_data, largest, more)
+    settings = (data.resolve(), model.class_tree, recipe.teacher, own_teacher_data, largest, more)
     return hashlib.sha256(repr(settings).encode()).hexdigest()[:8]
 
 

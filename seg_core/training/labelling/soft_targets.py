@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from seg_core.model.label_sets import UNLABELLED
-from seg_core.training.labelling.annotations import Known
+from seg_core.training.labelling.annotations import KnownPixels
 from seg_core.training.targets import Codes, hard_targets
 
 # A teacher that leaves less for the allowed classes contradicts the annotations.
@@ -16,7 +16,7 @@ LEAST_ALLOWED = 0.15
 
 
 @torch.inference_mode()
-def soft_targets(probabilities: Tensor, known: Known, codes: Codes, confidence: float) -> np.ndarray:
+def soft_targets(probabilities: Tensor, known: KnownPixels, codes: Codes, confidence: float) -> np.ndarray:
     """The two likeliest allowed classes, where they have `confidence` together. Elsewhere only what is known."""
     allowed = functional.embedding(torch.from_numpy(known.codes).long(), torch.from_numpy(codes.members).float())
     kept = probabilities * allowed

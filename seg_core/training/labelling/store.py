@@ -14,8 +14,8 @@ from seg_core.media.images import encode_image, read_rgb
 from seg_core.model.folder import Model
 from seg_core.runtime.masks.drawing import overlay_of
 from seg_core.support.atomic import write_atomically
-from seg_core.training.sources import Example, TrainingFrames
 from seg_core.training.targets import CODE, ClassSet, Codes
+from seg_core.training.training_frames import Example, TrainingFrames
 
 LABELLED_FOLDER = "model_labelled"
 SETS_FILE = "sets.json"

@@ -4,31 +4,31 @@ from __future__ import annotations
 
 from seg_core.media.sizes import Size, fit_pixel_count
 from seg_core.model.class_tree import ClassTree
-from seg_core.networks.sanet_large import PIXELS_A_PATCH
+from seg_core.networks.sanet_large import PATCH_SIDE
 from seg_core.training.augmenting.transforms import Augmentation
 from seg_core.training.recipe import Loss, NetworkChoice, Optimiser, Recipe, TeacherChoice
 
 # Two such crops cost the transformer as much as one frame.
-CROPS_AN_EXAMPLE = 2
+CROPS_PER_EXAMPLE = 2
 STARTING_MODEL_CONFIDENCE = 0.9
 
 
 def size_of_patches(shape: Size, patches: int) -> Size:
-    return fit_pixel_count(shape, Size(patches * PIXELS_A_PATCH, PIXELS_A_PATCH), PIXELS_A_PATCH)
+    return fit_pixel_count(shape, Size(patches * PATCH_SIDE, PATCH_SIDE), PATCH_SIDE)
 
 
-def own_teachers_recipe(student: Recipe, choice: TeacherChoice, classes: ClassTree) -> Recipe:
+def own_teacher_recipe(student: Recipe, choice: TeacherChoice, classes: ClassTree) -> Recipe:
     """It learns from the data sets, or without any from what the starting model is sure of in the footage."""
     patches = choice.patches
     augment = Augmentation(
-        crop=size_of_patches(Size(3, 2), max(patches // CROPS_AN_EXAMPLE, 1)),
+        crop=size_of_patches(Size(3, 2), max(patches // CROPS_PER_EXAMPLE, 1)),
         scale=(0.8, 1.25),
         color=0.2,
         rare_crops=student.augment.rare_crops,
         obstacles=student.augment.obstacles,
         covers=student.augment.covers,
         night=0.3 if "sky" in classes.names else 0,
-        distinct_crops=CROPS_AN_EXAMPLE * choice.examples,
+        distinct_crops=CROPS_PER_EXAMPLE * choice.examples,
     )
     data = [source.model_copy(update={"val": None}) for source in student.data if source.train]
     if data:

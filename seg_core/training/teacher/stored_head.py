@@ -18,7 +18,7 @@ from seg_core.networks.encoders import timm_model
 from seg_core.training.hardware import inference_device
 from seg_core.training.recipe import Machine
 
-PIXELS_A_PATCH = 8
+PATCH_SIDE = 8
 
 
 class StoredHead(nn.Module):
@@ -43,7 +43,7 @@ class StoredHead(nn.Module):
     def logits(self, rgb: np.ndarray) -> Tensor:
         scale = math.sqrt(self._patches / size_of(rgb).pixels)
         grid = [max(round(side * scale), 1) for side in size_of(rgb)]
-        picture = resize(rgb, Size(*(side * PIXELS_A_PATCH for side in grid)))
+        picture = resize(rgb, Size(*(side * PATCH_SIDE for side in grid)))
         meaning = self.meaning(self._features(rgb, grid))
         edges = self.edges(torch.from_numpy(Normalisation().batch(picture)).to(self._device))
         correction = self.refine(torch.cat([resize_like(self.squeeze(meaning), edges), edges], 1))

@@ -92,6 +92,6 @@ class SoftLabeller:
     def probabilities(self, rgb: np.ndarray) -> Tensor:
         """(height, width, classes). What the teacher gives to classes that the student lacks is missing from them."""
         logits = self._teacher.logits(rgb).float().contiguous(memory_format=torch.channels_last)
-        enlarged = functional.interpolate(logits, rgb.shape[:2], mode="bilinear")[0].permute(1, 2, 0)
+        upsampled = functional.interpolate(logits, rgb.shape[:2], mode="bilinear")[0].permute(1, 2, 0)
         # A model may have one more score, for pixels that no class claims.
-        return (enlarged.softmax(-1)[..., : len(self._merging)] @ self._merging.to(logits.device)).cpu()
+        return (upsampled.softmax(-1)[..., : len(self._merging)] @ self._merging.to(logits.device)).cpu()

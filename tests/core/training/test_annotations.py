@@ -13,10 +13,10 @@ from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import load_model
 from seg_core.model.label_sets import STREET
 from seg_core.training.guide import Guide
-from seg_core.training.labelling.annotations import Annotations, Known
+from seg_core.training.labelling.annotations import Annotations, KnownPixels
 from seg_core.training.labelling.outlines import Outlines
 from seg_core.training.labelling.soft_targets import soft_targets
-from seg_core.training.recipe import GuideChoice, Machine, UnlabelledSource
+from seg_core.training.recipe import FootageEntry, GuideChoice, Machine
 from seg_core.training.road_paint import mark_paint
 from seg_core.training.targets import ClassSet, Codes, hard_targets
 
@@ -25,7 +25,7 @@ ID = STREET.names.index
 
 def annotations_for(tmp_path, boxes, size=(200, 100), classes=STREET.tree, **settings):
     write_boxes(tmp_path / "boxes.json", boxes, size)
-    source = UnlabelledSource(source=".", boxes="boxes.json", **settings)
+    source = FootageEntry(source=".", boxes="boxes.json", **settings)
     return Annotations(source, tmp_path, classes, Outlines(Machine(accelerator="cpu"), tmp_path / "outlines"))
 
 
@@ -100,7 +100,7 @@ def test_a_teacher_chooses_only_among_the_allowed_classes():
     codes = Codes(4)
     not_0 = codes.of(ClassSet((1, 2, 3)))
     opinions = [[0.6, 0.2, 0.2, 0], [0.6, 0.3, 0.1, 0], [0.6, 0.3, 0.1, 0], [1, 0, 0, 0], [1, 0, 0, 0], [0.25] * 4]
-    known = Known(np.uint8([[255, not_0, 1, not_0, not_0, 255]]), np.array([[0, 0, 0, 0, 1, 0]], bool))
+    known = KnownPixels(np.uint8([[255, not_0, 1, not_0, not_0, 255]]), np.array([[0, 0, 0, 0, 1, 0]], bool))
     targets = soft_targets(torch.tensor([opinions]), known, codes, confidence=0.6)
     assert targets[0].tolist() == [[0, 1, 64], [1, 2, 64], [1, 0, 0], [not_0, 0, 0], [255, 0, 0], [255, 0, 0]]
 

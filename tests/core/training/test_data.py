@@ -16,8 +16,8 @@ from seg_core.model.class_tree import ClassTree
 from seg_core.model.label_sets import CAMVID
 from seg_core.training.augmenting.transforms import Augmentation, random_crop
 from seg_core.training.crops import Crops
-from seg_core.training.sources import training_frames
 from seg_core.training.targets import CODE, Codes, hard_targets
+from seg_core.training.training_frames import training_frames
 
 COLORS = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
 CLASS_FILE = """

@@ -3,8 +3,8 @@ import pytest
 import torch
 from torch.nn import functional
 
-from seg_core.networks.blocks import Outputs
-from seg_core.training.losses import Losses, Targets, label_edges, pixel_weights
+from seg_core.networks.blocks import TrainingOutputs
+from seg_core.training.losses import DecodedTargets, Losses, label_edges, pixel_weights
 from seg_core.training.optimisers import orthogonalise, rate_factor
 from seg_core.training.recipe import Loss, Optimiser
 from seg_core.training.targets import ClassSet, Codes
@@ -18,7 +18,7 @@ def seeded():
 
 
 def outputs():
-    return Outputs(*(torch.randn(2, channels, 4, 4).mul(3).requires_grad_() for channels in (3, 3, 1)))
+    return TrainingOutputs(*(torch.randn(2, channels, 4, 4).mul(3).requires_grad_() for channels in (3, 3, 1)))
 
 
 def coded(labels, second=0, weight=0):
@@ -28,7 +28,7 @@ def coded(labels, second=0, weight=0):
 def terms_of(logits, targets, codes=None, weights=None, **settings):
     codes = codes or Codes(logits.shape[1])
     losses = Losses(Loss(auxiliary=0, **settings), codes, np.ones(logits.shape[1]) if weights is None else weights)
-    return losses(Outputs(logits, logits), targets)
+    return losses(TrainingOutputs(logits, logits), targets)
 
 
 def test_weighted_cross_entropy_is_torchs():
@@ -74,7 +74,7 @@ def test_a_small_object_weighs_by_its_share_of_the_labelled_neighbours():
     labels[1, :16, :48] = 255
     labels[1, :, 96:] = 1
     tables = Losses(Loss(), Codes(2), np.ones(2))
-    targets = Targets.decode(coded(labels), tables.members, tables.counted_as)
+    targets = DecodedTargets.decode(coded(labels), tables.members, tables.counted_as)
     weights = pixel_weights(targets, Loss(small_objects=0.5))
     assert weights[1, 20, 20].item() == pytest.approx((32 * 48 / 64) ** 0.5)
     assert weights[1, 40, 149] == 1 and (weights[0] == 1).all() and (weights[1, :16, :48] == 0).all()

@@ -19,11 +19,11 @@ from seg_core.model.folder import Model, ModelInfo, classes_of, load_model
 from seg_core.model.label_sets import CAMVID, STREET
 from seg_core.networks import create_network
 from seg_core.training.feature_cache import cached_features
-from seg_core.training.getting import make_large
+from seg_core.training.large_model import make_large
 from seg_core.training.recipe import Machine, load_recipe
 from seg_core.training.run import train_teacher
 from seg_core.training.segmentation import Segmentation
-from seg_core.training.teacher.finding import LARGE_DECODER, load_teacher
+from seg_core.training.teacher.loading import LARGE_DECODER, load_teacher
 from seg_core.training.teacher.packing import pack, unpack
 from seg_core.training.teacher.teacher import SoftLabeller
 from teachers import skip_without_dinov2

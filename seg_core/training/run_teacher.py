@@ -1,4 +1,4 @@
-"""The teacher of one run."""
+"""The teacher of one run: the one that its recipe names, or one that the run trains first."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from seg_core.model.folder import TEACHER_FILE, Model
 from seg_core.training.labelling.footage import labels_digest
 from seg_core.training.labelling.store import LABELLED_FOLDER
 from seg_core.training.recipe import Recipe
-from seg_core.training.teacher.finding import load_teacher, teacher_path
-from seg_core.training.teacher.own_recipe import own_teachers_recipe
+from seg_core.training.teacher.loading import load_teacher, teacher_path
+from seg_core.training.teacher.own_recipe import own_teacher_recipe
 from seg_core.training.teacher.teacher import Teacher
 
 # Trains a teacher from its recipe and the data's folder, into a file.
 TeacherTraining = Callable[[Recipe, Path, Path], None]
 
 
-class Teaching:
+class RunTeacher:
     def __init__(self, recipe: Recipe, data: Path, model: Model, train_teacher: TeacherTraining) -> None:
         self._recipe = recipe
         self._data = data
@@ -41,7 +41,7 @@ class Teaching:
             return None
         classes = self._model.class_tree
         if not path.exists():
-            self._train_teacher(own_teachers_recipe(self._recipe, choice, classes), self._data, path)
+            self._train_teacher(own_teacher_recipe(self._recipe, choice, classes), self._data, path)
         return load_teacher(path, classes, self._recipe.machine, choice.input_size)
 
     def file_to_keep(self) -> Path | None:

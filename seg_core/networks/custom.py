@@ -10,17 +10,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from seg_core.networks.blocks import Network, Outputs
+from seg_core.networks.blocks import Network, TrainingOutputs
 from seg_core.support.errors import SegError, first_line
 
 PROBE_SIDE = 64
 
 
-def is_users(name: str) -> bool:
+def is_factory_name(name: str) -> bool:
     return ":" in name
 
 
-class UsersNetwork(Network):
+class CustomNetwork(Network):
     # The usual encoders halve five times.
     size_multiple = 32
 
@@ -31,9 +31,9 @@ class UsersNetwork(Network):
     def forward(self, image: Tensor) -> Tensor:
         return self.module(image)
 
-    def all_outputs(self, image: Tensor) -> Outputs:
+    def all_outputs(self, image: Tensor) -> TrainingOutputs:
         logits = self(image)
-        return Outputs(logits, logits)
+        return TrainingOutputs(logits, logits)
 
     def class_layers(self) -> list[str]:
         return []
@@ -43,7 +43,7 @@ class UsersNetwork(Network):
         return list(encoder.parameters()) if isinstance(encoder, nn.Module) else []
 
 
-def users_network(name: str, num_classes: int, options: dict[str, Any]) -> UsersNetwork:
+def custom_network(name: str, num_classes: int, options: dict[str, Any]) -> CustomNetwork:
     """The factory gets `options`, and `classes` if it has that argument, or else `num_classes`."""
     # Python searches the working directory only for a script that lies there.
     if "" not in sys.path:
@@ -51,7 +51,7 @@ def users_network(name: str, num_classes: int, options: dict[str, Any]) -> Users
     try:
         factory = pkgutil.resolve_name(name)
         key = "classes" if "classes" in inspect.signature(factory).parameters else "num_classes"
-        network = UsersNetwork(factory(**options, **{key: num_classes}))
+        network = CustomNetwork(factory(**options, **{key: num_classes}))
         with torch.no_grad():
             logits = network.eval()(torch.zeros(1, 3, PROBE_SIDE, PROBE_SIDE))
     except Exception as error:  # It is the user's code, which may raise anything.

@@ -13,7 +13,7 @@ from seg_core.networks.registry import network_options
 from seg_core.networks.weights import save_weights
 from seg_core.support.atomic import atomic_path
 from seg_core.support.files import refuse_overwrite
-from seg_core.training.teacher.finding import LARGE_DECODER
+from seg_core.training.teacher.loading import LARGE_DECODER
 from seg_core.training.teacher.packing import packed_info, unpack
 
 

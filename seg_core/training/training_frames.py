@@ -35,7 +35,7 @@ def training_frames(
     frames: LabelledFrames, classes: ClassTree, renames: dict[str, str], codes: Codes
 ) -> TrainingFrames:
     mapping = map_classes(frames.label_set.tree, classes, renames)
-    lookup = codes.lookup([ClassSet.led_by_first(members) for members in mapping.members])
+    lookup = codes.lookup([ClassSet.counted_as_first(members) for members in mapping.members])
 
     def read(index: int) -> Example:
         image, labels = frames[index]

@@ -1,4 +1,4 @@
-"""Which teacher a name, a folder or a file stands for."""
+"""Loading the teacher that a name, a folder or a file stands for."""
 
 from __future__ import annotations
 
