@@ -29,7 +29,7 @@ Examples:
 )
 @mounting_options
 @click.option("--frames", default=120, type=click.IntRange(8), help="How many frames to label, of all sources.")
-@click.option("--steps", default=600, type=click.IntRange(1), help="Training steps.")
+@click.option("--steps", default=300, type=click.IntRange(1), help="Training steps.")
 def command(
     sources: tuple[Path, ...],
     out: Path,

@@ -28,14 +28,14 @@ class GoodFrames:
 
     def __init__(self, path: Path, topic: str | None) -> None:
         self.path = path
-        self.source = open_source(path, topic)
-        self.length = self.source.length or sum(1 for _ in self.frames())
+        self._opened = open_source(path, topic)
+        self.source = self._opened._replace(frames=self._frames)
+        self.length = self.source.length
 
-    def frames(self) -> Iterator[tuple[int, Frame]]:
-        """With their indices. Reading a bad one raises SegError."""
+    def _frames(self) -> Iterator[Frame]:
         with suppress(DamageError):  # It stays in the source's findings.
-            for index, frame in enumerate(self.source.frames()):
-                yield index, frame._replace(read=partial(self._read, frame))
+            for frame in self._opened.frames():
+                yield frame._replace(read=partial(self._read, frame))
 
     def _read(self, frame: Frame) -> np.ndarray:
         try:
@@ -46,7 +46,7 @@ class GoodFrames:
 
     def images(self, indices: Container[int]) -> Iterator[tuple[int, str, np.ndarray]]:
         """The index, name and RGB image of each of these frames that can be read."""
-        for index, frame in self.frames():
+        for index, frame in enumerate(self._frames()):
             if index in indices:
                 with suppress(SegError):
                     yield index, frame.name, frame.read()

@@ -32,7 +32,7 @@ DATA = Path("/")
 OVERRIDES = {
     "rehearsal": {},
     "teacher.confidence": 0.7,
-    "augment.scale": [0.6, 1.6],
+    "augment.scale": [0.7, 1.6],
     "augment.color": 0.3,
     "augment.rotation": 5,
     "augment.rare_crops": 0.5,
@@ -40,8 +40,12 @@ OVERRIDES = {
     "loss.small_objects": 0.5,
     "optimiser.learning_rate": 1e-3,
     "optimiser.encoder_learning_rate": 6e-4,
+    "optimiser.weight_decay": 0,
+    "optimiser.momentum": 0.9,
+    "batch_size": 4,
     "machine.checkpoint_every": 100,
 }
+KEEP_OF_START = 0.25
 # Few drives show an obstacle, and the model would forget them.
 DRAWN_OBSTACLES = {"augment.obstacles": 0.15, "augment.covers": 0.03}
 
@@ -89,6 +93,8 @@ def _teacher_overrides(named: Path | None, start: Model) -> dict[str, Any]:
     return {
         "teacher.model": _absolute(teacher) if teacher else None,
         "classes": _absolute(teacher if teacher and info else start.folder),
+        # A new class's weights would not fit features that are moved back.
+        "keep_of_start": KEEP_OF_START if set(names) <= set(start.class_names) else 0,
         **(DRAWN_OBSTACLES if {"road", "obstacle"} <= set(names) else {}),
     }
 

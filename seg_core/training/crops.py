@@ -43,6 +43,7 @@ class Crops:
     ) -> None:
         """With an `input_size`, scale 1 is that pixel count; without, it is each frame's own."""
         self.sets, self.settings, self.input_size, self.seed = sets, settings, input_size, seed
+        self.classes = classes
         self.shares = np.array(shares) / sum(shares)
         try:
             self.pasted = classes.ids(settings.paste_classes)

@@ -50,7 +50,7 @@ from seg_core.training.rehearsal import Rehearsal
 from seg_core.training.run_teacher import RunTeacher, TeacherTraining
 from seg_core.training.scenes import record_scenes
 from seg_core.training.starting_weights import move_towards_start, starting_network
-from seg_core.training.targets import Codes
+from seg_core.training.targets import CODE, Codes
 from seg_core.training.task import Task
 from seg_core.training.teacher.loading import teacher_info, teacher_path
 from seg_core.training.teacher.packing import pack
@@ -177,7 +177,7 @@ class Segmentation(Task):
         self.score_names = ["val_miou"] if len(roots) == 1 else [f"val_miou/{root}" for root in roots]
         weights = 1 / np.log(1.1 + crops.frequencies) if recipe.loss.class_weights is True else named_weights
         self._guide = Guide(recipe.guide, classes, codes) if recipe.guide else None
-        self._rehearsal = Rehearsal.of(recipe, classes)
+        self._rehearsal = Rehearsal.of(recipe, crops)
         self.losses = Losses(recipe.loss, codes, weights)
 
     def _logits(self, images: Tensor) -> Tensor:
@@ -195,10 +195,13 @@ class Segmentation(Task):
         crops, targets = batch
         if self._guide:
             self._guide.fill(crops, targets)
-        terms = self.losses(self._outputs(crops), targets)
+        outputs = self._outputs(crops)
+        terms = self.losses(outputs, targets)
         if self._rehearsal:
             rehearsed = self._rehearsal.crops(self.global_step, self.global_rank).to(self.device)
             terms["rehearsal"] = self._rehearsal.loss(rehearsed, self._logits(rehearsed))
+            labels = self.losses.counted_as[targets[..., CODE].long()]
+            terms["lacking_classes"] = self._rehearsal.lacking_classes_loss(crops, outputs.logits, labels)
         self.log_dict({f"loss/{name}": term for name, term in terms.items()})
         loss = torch.stack(list(terms.values())).sum()
         self.log("loss", loss, prog_bar=True)

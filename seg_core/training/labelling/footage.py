@@ -5,13 +5,12 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Callable
-from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from seg_core.evaluation.picking import FEWEST_CANDIDATES, choose, rate_frames
+from seg_core.evaluation.picking import CANDIDATES_PER_PICK, choose, rate_frames, spread_frames
 from seg_core.export.good_frames import GoodFrames, spread_evenly
 from seg_core.media.images import resize
 from seg_core.media.sizes import Size, fit_pixel_count, size_of
@@ -51,7 +50,7 @@ class Footage:
         outlines = Outlines(recipe.machine, model.folder / LABELLED_FOLDER / OUTLINES_FOLDER)
         self._annotations = Annotations(entry, data, model.class_tree, outlines)
         self._hinted = []
-        for index, frame in self._frames.frames() if entry.is_annotated else ():
+        for index, frame in enumerate(self._frames.source.frames()) if entry.is_annotated else ():
             self._annotations.check_listed(frame.name)
             if self._annotations.has_hint(frame.name):
                 self._hinted.append(index)
@@ -85,9 +84,9 @@ class Footage:
         start = self._recipe.starting_model()
         segmenter = Segmenter(start.folder if start else None)
         stream = segmenter.stream(rotate=entry.rotate, crop=entry.crop, mask=self._mask)
-        step = max(self._frames.length // max(FEWEST_CANDIDATES, 2 * entry.frames), 1)
-        frames = islice(self._frames.frames(), 0, None, step)
-        candidates = rate_frames(frames, math.ceil(self._frames.length / step), stream)
+        # Two candidates for each frame are enough, since a teacher labels many more frames than a person would.
+        picks = min(math.ceil(2 * entry.frames / CANDIDATES_PER_PICK), self._frames.length)
+        candidates = rate_frames(*spread_frames(self._frames.source, picks), stream)
         return [chosen.place for chosen in choose(candidates, entry.frames, fewest=1)] if candidates else []
 
     def _targets(self, name: str, rgb: np.ndarray, labeller: SoftLabeller | None) -> np.ndarray:
@@ -108,7 +107,7 @@ def labels_digest(recipe: Recipe, data: Path, model: Model, *more: object) -> st
 
 def labelled_folders(recipe: Recipe, data: Path, model: Model) -> list[LabelledFolder]:
     """Where the frames of each unlabelled source go."""
-    folders = []
+    folders: list[LabelledFolder] = []
     for entry in recipe.unlabelled:
         digest = labels_digest(recipe, data, model, entry.model_dump(exclude={"share", "road_paint", "hold_out"}))
         name = f"{Path(entry.source).stem[:40].lstrip('.')}-{digest}"
