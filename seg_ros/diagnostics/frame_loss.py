@@ -37,6 +37,7 @@ class Loss(NamedTuple):
     share: float = 0.0
     is_recurring: bool = False
     evidence: str = ""
+    socket_overflows: bool = False
 
 
 class _Frames(NamedTuple):
@@ -48,7 +49,9 @@ class _Frames(NamedTuple):
 
 
 class LossDetector:
-    def __init__(self) -> None:
+    def __init__(self, overflow_is_loss: bool = True) -> None:
+        """Fast DDS may send a frame both through shared memory and a socket, whose overflow then does no harm."""
+        self._overflow_is_loss = overflow_is_loss
         self._frames: deque[tuple[float, int, bool]] = deque(maxlen=MOST_SAMPLES)
         self._camera_infos: deque[tuple[float, int]] = deque(maxlen=MOST_SAMPLES)
         self._reports: deque[tuple[float, int]] = deque(maxlen=MOST_SAMPLES)
@@ -89,9 +92,9 @@ class LossDetector:
             inferred = _loss_by_stamps(frames)
         loss = max(self._reported_loss(now), inferred or Loss(), key=lambda loss: (loss.is_recurring, loss.share))
         overflows = sum(time >= now - WINDOW_SECONDS for time in self._overflows)
-        if overflows >= RECURRING_GAPS or (overflows and loss.is_recurring):
-            return Loss(loss.share, True, BY_KERNEL)
-        return loss
+        if self._overflow_is_loss and (overflows >= RECURRING_GAPS or (overflows and loss.is_recurring)):
+            loss = Loss(loss.share, True, BY_KERNEL)
+        return loss._replace(socket_overflows=overflows > 0)
 
     def _camera_infos_since_last_frame(self, now: float) -> int:
         last_frame = self._frames[-1][0] if self._frames else 0.0

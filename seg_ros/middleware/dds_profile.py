@@ -24,6 +24,7 @@ CYCLONE_URI = "CYCLONEDDS_URI"
 CYCLONE_BUFFER = (
     f'<CycloneDDS><Domain><Internal><SocketReceiveBufferSize max="{WANTED_BYTES}B"/></Internal></Domain></CycloneDDS>'
 )
+RAISE_LIMIT_AND_RESTART = f"restart this node after: {RAISE_LIMIT}"
 
 
 def use_large_frame_profile(environment: MutableMapping[str, str]) -> None:
@@ -32,23 +33,32 @@ def use_large_frame_profile(environment: MutableMapping[str, str]) -> None:
     _set_up_cyclone(environment)
 
 
+def is_fast_dds(rmw: str) -> bool:
+    return "fastrtps" in rmw
+
+
 def cure_for_loss(rmw: str, environment: Mapping[str, str], socket_overflows: bool) -> str:
     """What to do when frames do not reach a process that has this middleware and environment."""
-    is_fast_dds = "fastrtps" in rmw
-    our_profile = [name for name in (FAST_DDS_2, FAST_DDS_3) if Path(environment.get(name, "")).parent == PROFILES]
+    if is_fast_dds(rmw):
+        return _fast_dds_cure(environment, socket_overflows)
     if not socket_overflows:
-        if not is_fast_dds:
-            return "check the network, and the nodes between the camera and this one"
-        if not our_profile:
-            # Ours would take the place of the user's, and of any restrictions in it.
-            return f"give the publisher's Fast DDS profile a shared-memory segment_size of {WANTED_BYTES}"
-        return f"restart the publisher after: export {our_profile[0]}={shlex.quote(environment[our_profile[0]])}"
-    cures = [f"restart this node after: {RAISE_LIMIT}"] if kernel_limit() < WANTED_BYTES else []
-    if is_fast_dds and not our_profile:
-        cures.append(f"give your Fast DDS profile a UDP receiveBufferSize of {WANTED_BYTES}")
-    if not is_fast_dds and environment.get(CYCLONE_URI) != CYCLONE_BUFFER:
+        return "check the network, and the nodes between the camera and this one"
+    cures = [RAISE_LIMIT_AND_RESTART] if kernel_limit() < WANTED_BYTES else []
+    if environment.get(CYCLONE_URI) != CYCLONE_BUFFER:
         cures.append(f"remove any smaller SocketReceiveBufferSize from your {CYCLONE_URI}")
     return ", and ".join(cures) or "send compressed frames"
+
+
+def _fast_dds_cure(environment: Mapping[str, str], socket_overflows: bool) -> str:
+    ours = [name for name in (FAST_DDS_2, FAST_DDS_3) if Path(environment.get(name, "")).parent == PROFILES]
+    if not ours:
+        # Our profile would take the place of the user's, and of any restrictions in it.
+        return f"copy the transports in {PROFILES} into your Fast DDS profile, also for the publisher"
+    profile = environment[ours[0]]
+    cure = f"restart the publisher after: export {ours[0]}={shlex.quote(profile)}"
+    if socket_overflows and profile.endswith("network.xml") and kernel_limit() < WANTED_BYTES:
+        return f"if the publisher is on another machine, {RAISE_LIMIT_AND_RESTART}; otherwise {cure}"
+    return cure
 
 
 def _set_up_cyclone(environment: MutableMapping[str, str]) -> None:

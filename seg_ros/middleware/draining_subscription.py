@@ -10,6 +10,7 @@ from rclpy.qos import ReliabilityPolicy
 from rclpy.subscription import Subscription
 from rclpy.utilities import get_rmw_implementation_identifier
 
+from seg_ros.middleware.dds_profile import is_fast_dds
 from seg_ros.middleware.events import UnsupportedEventTypeError
 from seg_ros.middleware.subscription import FollowingSubscription
 
@@ -40,7 +41,7 @@ class DrainingSubscription(FollowingSubscription):
         self._sequence_number: int | None = None
         # Fast DDS has an event for a lost message only on a best-effort connection.
         is_reliable = self.reliability == ReliabilityPolicy.RELIABLE
-        self._counts_gaps = is_reliable and "fastrtps" in get_rmw_implementation_identifier()
+        self._counts_gaps = is_reliable and is_fast_dds(get_rmw_implementation_identifier())
         try:
             return super()._subscribe(message_lost=lambda event: self._on_lost(event.total_count_change))
         except UnsupportedEventTypeError:

@@ -12,8 +12,8 @@ from rclpy.utilities import get_rmw_implementation_identifier
 from sensor_msgs.msg import CameraInfo
 
 from seg_core.media.messages import Header, read_header
-from seg_ros.diagnostics.frame_loss import BY_KERNEL, WINDOW_SECONDS, Loss, LossDetector
-from seg_ros.middleware.dds_profile import cure_for_loss
+from seg_ros.diagnostics.frame_loss import WINDOW_SECONDS, Loss, LossDetector
+from seg_ros.middleware.dds_profile import cure_for_loss, is_fast_dds
 from seg_ros.middleware.draining_subscription import DrainingSubscription
 from seg_ros.middleware.subscription import FollowingSubscription, is_published_as
 from seg_ros.middleware.udp_drops import dropped_packets
@@ -35,7 +35,7 @@ class CameraInput:
         self._image_topic = image_topic
         self._transport = transport
         self._on_message = on_message
-        self._detector = LossDetector()
+        self._detector = LossDetector(overflow_is_loss=not is_fast_dds(get_rmw_implementation_identifier()))
         self._dropped_packets = dropped_packets()
         self._camera_info: FollowingSubscription | None = None
         self._camera_info_needed_until = 0.0
@@ -71,7 +71,7 @@ class CameraInput:
         return self._detector.loss(now, nothing_arrives)
 
     def explain_loss(self, loss: Loss) -> str:
-        cure = cure_for_loss(get_rmw_implementation_identifier(), os.environ, loss.evidence == BY_KERNEL)
+        cure = cure_for_loss(get_rmw_implementation_identifier(), os.environ, loss.socket_overflows)
         frames = f"{loss.share:.0%} of the frames" if loss.share >= 0.01 else "frames"
         return f"{frames} on {self.topic} are lost on the way ({loss.evidence}); {cure}"
 

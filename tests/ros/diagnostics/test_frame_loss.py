@@ -93,12 +93,14 @@ def test_what_our_own_queue_overwrote_is_no_loss():
     assert loss_of(stamps, queue_was_full=True) == loss_of(stamps, TEN_SECONDS, queue_was_full=True) == Loss()
 
 
-def test_a_socket_that_keeps_overflowing_is_loss_of_an_unknown_share():
-    detector, found = LossDetector(), []
+@pytest.mark.parametrize("overflow_is_loss", [True, False])
+def test_a_socket_that_keeps_overflowing_is_loss_unless_frames_also_come_another_way(overflow_is_loss):
+    detector, evidence = LossDetector(overflow_is_loss), []
     for now in (100, 101, 102):
         detector.add_socket_overflow(now)
-        found.append(detector.loss(now))
-    assert [*found, detector.loss(111)] == [Loss(), Loss(), Loss(0, True, BY_KERNEL), Loss()]
+        evidence.append(detector.loss(now).evidence)
+    assert evidence == ["", "", BY_KERNEL if overflow_is_loss else ""]
+    assert detector.loss(102).socket_overflows and detector.loss(113) == Loss()
 
 
 def test_reported_loss_counts_at_once_warns_when_it_recurs_and_is_forgotten():

@@ -65,10 +65,9 @@ def test_setting_up_twice_changes_nothing():
     ("rmw", "users", "socket_overflows", "limit", "cure"),
     [
         (FAST_DDS, {}, False, 212992, f"_DEFAULT_PROFILES_FILE={dds_profile.PROFILES}/network.xml"),
-        (FAST_DDS, {"ROS_LOCALHOST_ONLY": "1"}, False, 212992, "/localhost.xml"),
-        (FAST_DDS, {"FASTRTPS_DEFAULT_PROFILES_FILE": "/theirs.xml"}, False, 212992, "segment_size of 67108864"),
-        (FAST_DDS, {"FASTRTPS_DEFAULT_PROFILES_FILE": "/theirs.xml"}, True, 2**30, "receiveBufferSize of 67108864"),
-        (FAST_DDS, {}, True, 212992, "sudo sysctl -w net.core.rmem_max=67108864"),
+        (FAST_DDS, {"ROS_LOCALHOST_ONLY": "1"}, True, 212992, "/localhost.xml"),
+        (FAST_DDS, {"FASTRTPS_DEFAULT_PROFILES_FILE": "/theirs.xml"}, False, 212992, "into your Fast DDS profile"),
+        (FAST_DDS, {}, True, 212992, "on another machine, restart this node after: sudo sysctl"),
         (CYCLONE, {}, True, 212992, "sudo sysctl -w net.core.rmem_max=67108864"),
         (CYCLONE, {"CYCLONEDDS_URI": "/theirs.xml"}, True, 2**30, "SocketReceiveBufferSize from your CYCLONEDDS_URI"),
         (CYCLONE, {}, True, 2**30, "send compressed frames"),
@@ -79,7 +78,8 @@ def test_the_cure_fits_the_middleware(monkeypatch, rmw, users, socket_overflows,
     monkeypatch.setattr(dds_profile, "kernel_limit", lambda: limit)
     environment = dict(users)
     use_large_frame_profile(environment)
-    assert cure_for_loss(rmw, environment, socket_overflows).endswith(cure)
+    found = cure_for_loss(rmw, environment, socket_overflows)
+    assert cure in found and ("sysctl" in found) == ("sysctl" in cure)
 
 
 def test_only_our_own_dropped_packets_are_counted():
