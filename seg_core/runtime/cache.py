@@ -7,13 +7,13 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable, Hashable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import IO, Any, Generic, NamedTuple, TypeVar
 
 from seg_core.media.sizes import Size
 from seg_core.support.atomic import atomic_path
-from seg_core.support.errors import SegError
+from seg_core.support.errors import SegError, describe
 
 DIGEST_BYTES = 32
 MOST_IN_MEMORY = 8
@@ -79,22 +79,39 @@ def keep_newest(precision: str, most_plans: int, most_bytes: float) -> None:
 def load_or_build(
     key: PlanKey, build: Callable[[], bytes], load: Callable[[bytes], T], report: Callable[[str], None] = LOG.info
 ) -> T:
-    """Rebuilds a plan that is damaged or that `load` refuses. Of two processes, one builds and the other waits."""
-    path = _private_folder() / key.file_name
-    with path.with_suffix(".lock").open("w") as lock:
+    """Rebuilds a plan that is damaged or that `load` refuses. Of two processes, one builds and the other waits.
+
+    A read-only cache still gives the plans that it has.
+    """
+    path = cache_folder() / key.file_name
+    with ExitStack() as held:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            report(f"waiting for another process, which is building the engine for {key.size}")
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        with suppress(FileNotFoundError, SegError), path.open("rb", buffering=0) as stored:
+            _private_folder()
+            lock = held.enter_context(path.with_suffix(".lock").open("w"))
+        except OSError as error:
+            unwritable = describe(error)
+        else:
+            unwritable = ""
+            _wait_for(lock, lambda: report(f"waiting for another process, which is building the engine for {key.size}"))
+        with suppress(OSError, SegError), path.open("rb", buffering=0) as stored:
             digest = stored.read(DIGEST_BYTES)
             plan = stored.read()
             if digest == hashlib.sha256(plan).digest():
                 return load(plan)
         plan = build()
-        with atomic_path(path) as draft:
-            draft.touch(0o600)
-            with draft.open("wb") as file:
-                file.writelines([hashlib.sha256(plan).digest(), plan])
+        if unwritable:
+            report(f"the engine for {key.size} is not kept for the next start ({unwritable})")
+        else:
+            with atomic_path(path) as draft:
+                draft.touch(0o600)
+                with draft.open("wb") as file:
+                    file.writelines([hashlib.sha256(plan).digest(), plan])
         return load(plan)
+
+
+def _wait_for(lock: IO[str], on_waiting: Callable[[], None]) -> None:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        on_waiting()
+        fcntl.flock(lock, fcntl.LOCK_EX)

@@ -10,7 +10,7 @@ from seg_core.media.sizes import Size
 from seg_core.model.folder import Model, load_model
 from seg_core.runtime.backends import openvino_engine
 from seg_core.runtime.backends.openvino_engine import OpenVinoEngine
-from seg_core.runtime.cache import cache_folder
+from seg_core.runtime.cache import PlanKey, cache_folder, load_or_build
 
 RGB, LABELS = stripes()
 
@@ -36,6 +36,19 @@ def test_a_damaged_engine_is_replaced(tiny_model):
     damaged = plan.read_bytes()
     assert np.array_equal(Segmenter(tiny_model)(RGB).labels, LABELS)
     assert plan.read_bytes() != damaged
+
+
+def test_a_cache_that_cannot_be_written_still_gives_its_plans():
+    stored, other = (PlanKey(content, Size(96, 64), "fp16", "", "", "") for content in "ab")
+    load_or_build(stored, lambda: b"stored", bytes)
+    for key in (stored, other):
+        # Not even root can write to these.
+        lock = (cache_folder() / key.file_name).with_suffix(".lock")
+        lock.unlink(missing_ok=True)
+        lock.mkdir()
+    lines = []
+    assert [load_or_build(key, lambda: b"new", bytes, lines.append) for key in (stored, other)] == [b"stored", b"new"]
+    assert len(lines) == 1 and "is not kept" in lines[0]
 
 
 def test_it_runs_without_a_usable_cache(tiny_model, tmp_path, monkeypatch):
