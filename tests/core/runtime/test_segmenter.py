@@ -1,6 +1,7 @@
 import contextlib
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -19,6 +20,13 @@ from seg_core.runtime.model_files import ModelFiles
 @pytest.fixture
 def model_copy(tiny_model, tmp_path):
     return shutil.copytree(tiny_model, tmp_path / "model")
+
+
+@pytest.fixture
+def int8_first(monkeypatch):
+    """The order of x86-64, also on Arm."""
+    entry = replace(backends.ON_CPU["openvino"], precisions=backends.openvino_precisions("x86_64"))
+    monkeypatch.setitem(backends.ON_CPU, "openvino", entry)
 
 
 @pytest.mark.parametrize("size", [(96, 64), (641, 363), (9, 400)])
@@ -57,6 +65,7 @@ def test_input_keeps_the_cameras_shape_at_the_models_pixel_count():
 
 
 @pytest.mark.parametrize("step", [("Neg", ["_"], {}), ("Sqrt", ["step0"], {})], ids=["wrong", "nan"])
+@pytest.mark.usefixtures("int8_first")
 def test_an_engine_that_fails_its_self_check_is_not_used(model_copy, step):
     pool = ("AveragePool", ["_"], {"kernel_shape": [4, 4], "strides": [4, 4]})
     steps = [pool, step] if step[0] == "Neg" else [("Neg", ["_"], {}), step, pool]
@@ -70,11 +79,13 @@ def test_an_engine_that_fails_its_self_check_is_not_used(model_copy, step):
 
 
 def test_nan_on_a_later_frame_is_an_error_rather_than_a_mask(tmp_path):
-    segmenter = Segmenter(write_tiny_model(tmp_path, [("Log", ["_"], {})]))
+    # A black patch gives 0 / 0. The logarithm of 0 would not do: on Arm it can be finite.
+    segmenter = Segmenter(write_tiny_model(tmp_path, [("Mul", ["_", "_"], {}), ("Div", ["_", "step1"], {})]))
     with pytest.raises(SegError, match="NaN"):
         segmenter(stripes()[0] - 10)
 
 
+@pytest.mark.usefixtures("int8_first")
 def test_order_of_backends_with_a_gpu(monkeypatch):
     monkeypatch.setattr(backends, "gpu_names", lambda: ["one"])
     order, _ = backends.candidates(load_model(), "auto", "auto", 0)
@@ -178,6 +189,7 @@ def test_on_arm_int8_comes_last(tiny_model):
     assert np.array_equal(engine.logits(stripes()[0]).argmax(2), stripes(24, 16)[1])
 
 
+@pytest.mark.usefixtures("int8_first")
 def test_auto_moves_on_from_gpu_backends_that_cannot_start(monkeypatch):
     with contextlib.suppress(SegError):
         pytest.skip(f"this machine has {gpu_names()}")
