@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>seg_ros</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Real-time semantic segmentation of a vehicle's cameras for ROS 2</description>
   <maintainer email="maintainers@seg-ros.example">The seg_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -55,7 +55,7 @@ TORCH_FOR_ANY_DRIVER = [] if torch else ["torch<2.11"]
 
 setup(
     name="seg_ros",
-    version="0.2.0",
+    version="0.3.0",
     description="Real-time semantic segmentation of a vehicle's cameras for ROS 2",
     license="Apache-2.0",
     python_requires=">=3.10",
