@@ -43,5 +43,5 @@ $(VENV)/test.done: setup.py | $(BIN)/python
 	touch $@
 
 $(VENV)/test-ros.done: setup.py | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e ".[$(ROS_EXTRA)onnx,report]" hypothesis psutil "pytest>=8"
+	$(BIN)/python -m pip install --quiet -e ".[$(ROS_EXTRA)onnx,report]" hypothesis "psutil>=6" "pytest>=8"
 	touch $@
