@@ -9,6 +9,8 @@ from seg_ros.middleware.dds_profile import use_large_frame_profile
 ROS_IS_REQUIRED = bool(os.environ.get("SEG_REQUIRE_ROS"))
 DOMAINS = itertools.cycle([1 + (os.getpid() + offset) % 100 for offset in range(100)])
 
+# Humble always refuses a message field of the wrong type. This makes later releases do so too.
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 if not ROS_IS_REQUIRED:
     pytest.importorskip("rclpy")
 # Humble does not know ROS_AUTOMATIC_DISCOVERY_RANGE.

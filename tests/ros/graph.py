@@ -22,6 +22,8 @@ from helpers import ROOT
 from seg_ros.demo.local_run import ros_arguments
 
 PATIENCE_SECONDS = 40
+# Cyclone prints this in every process that is kept to loopback.
+CYCLONE_ON_LOOPBACK = 'selected interface "lo" is not multicast-capable'
 
 
 def image_message(rgb, encoding="rgb8", stamp_ns=1, frame_id="eye", **changes):
@@ -61,7 +63,8 @@ class Child(subprocess.Popen):
 
     @property
     def log(self):
-        return self._log.read_text()
+        lines = self._log.read_text().splitlines(keepends=True)
+        return "".join(line for line in lines if CYCLONE_ON_LOOPBACK not in line)
 
 
 class Graph:

@@ -222,7 +222,7 @@ def test_frames_as_drivers_really_name_them(ros, tiny_model):
     mounts = [transform("base_link", "eye", left=-0.25, up=1.5), transform("base_link", "other", left=0.25, up=1.5)]
     tf2.StaticTransformBroadcaster(ros.node).sendTransform(mounts)
     rig = Rig(ros, model=str(tiny_model), free_classes=["red", "green"], rectified=True)
-    rig.info.p = [400.0, 0, 239.5, -200, 0, 400, 159.5, 0, 0, 0, 0, 0]
+    rig.info.p = np.array([400.0, 0, 239.5, -200, 0, 400, 159.5, 0, 0, 0, 0, 0])
     rig.sees(10)
     grid = rig.fresh(rig.grids)
     assert [cell_at(grid, 9, y) for y in (-0.1, -0.4)] == [0, -1]
