@@ -46,7 +46,7 @@ class Rig:
         self.ros, self.process = ros, ros.start("cloud_node", **parameters)
         self.clouds = ros.collect(PointCloud2, "cloud/points") if wants_points else []
         self.lidar, self.calibration = ros.camera("points", PointCloud2), ros.camera("camera_info", CameraInfo)
-        self.info = stamped(CameraInfo(width=96, height=64, k=[80.0, 0, 47.5, 0, 80, 31.5, 0, 0, 1]), 0)
+        self.info = stamped(CameraInfo(width=96, height=64, k=np.array([80.0, 0, 47.5, 0, 80, 31.5, 0, 0, 1])), 0)
         self.mask, self.cloud, self.skew = image_message(np.dstack([LABELS] * 3), "mono8"), cloud_message, 0
         self.stamps = itertools.count(100 * SECOND, SECOND // 10)
         self.camera = None

@@ -21,6 +21,7 @@ sys.exit(process.run_node("__main__", "Stuck"))
 
 
 def test_a_node_with_a_stuck_thread_leaves_no_shared_memory(ros):
+    ros.environment["RMW_IMPLEMENTATION"] = "rmw_fastrtps_cpp"
     node = ros.run(sys.executable, "-c", STUCK_NODE)
     ros.until(lambda: "started" in node.log)
     # Only a segment's owner keeps its lock file open.
