@@ -89,7 +89,7 @@ def test_boxes_that_do_not_fit_are_named(tmp_path):
     with pytest.raises(SegError, match="box_classes: the data's class 'tram' is not one of the model's"):
         annotations_for(tmp_path, [("tram", [0, 0, 1, 1])])
     with pytest.raises(SegError, match="does not list the image b"):
-        annotations_for(tmp_path, [("car", [0, 0, 1, 1])]).check_lists("b")
+        annotations_for(tmp_path, [("car", [0, 0, 1, 1])]).check_listed("b")
     with pytest.raises(SegError, match="not COCO JSON with boxes: annotations.0.bbox"):
         annotations_for(tmp_path, [("car", [0, 0, float("nan"), 1])])
     with pytest.raises(SegError, match="has boxes of every class; add one for the rest"):
