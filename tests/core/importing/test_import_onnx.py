@@ -13,6 +13,7 @@ from data_sets import CASES, masked_folder, write_text
 from helpers import onnx_model, street, stripes
 from seg_core import SegError, Segmenter
 from seg_core.cli import main
+from seg_core.export.half import half_precision
 from seg_core.importing.metadata import OnnxMetadata
 from seg_core.importing.preprocessing import stated_normalisation
 from seg_core.media.images import read_rgb, write_image
@@ -393,6 +394,16 @@ def test_an_engine_that_disagrees_with_onnx_runtime_is_refused(refused, argument
     right = Segmenter.logits
     monkeypatch.setattr(Segmenter, "logits", lambda *given: right(*given)[..., ::-1])
     assert "differently from ONNX Runtime" in refused(*arguments([SCALE]), *IMAGENET)
+
+
+def test_a_graph_that_is_fp16_already(seg, tmp_path):
+    graph = half_precision(onnx_model([SCALE], {"three": CONSTANTS["three"]}))
+    onnx.save(graph, tmp_path / "net.onnx")
+    write_text(tmp_path / "classes.yaml", "[red, green, blue]")
+    options = ("--classes", tmp_path / "classes.yaml", "--size", "96x64", *IMAGENET)
+    seg("import", tmp_path / "net.onnx", "--out", tmp_path / "model", *options)
+    rgb, labels = stripes()
+    assert np.array_equal(Segmenter(tmp_path / "model", "openvino")(rgb).labels, labels)
 
 
 def test_importing_needs_no_torch(arguments):
