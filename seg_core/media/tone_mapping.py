@@ -9,16 +9,25 @@ from typing import Any
 
 import av
 import numpy as np
-from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
+from av.filter import Graph
+from av.video.reformatter import ColorPrimaries, ColorTrc
 
 HDR_CURVES = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 WIDE_GAMUTS = (ColorPrimaries.BT2020, ColorPrimaries.SMPTE431, ColorPrimaries.SMPTE432)
 
 
 @lru_cache(maxsize=8)
-def _reformatter(*cache_key: object) -> tuple[VideoReformatter, threading.Lock]:
-    """One for each size and colour space, since each change makes FFmpeg rebuild its lookup table, for 2 s."""
-    return VideoReformatter(), threading.Lock()
+def _sdr_filter(width: int, height: int, pixel_format: str, curve: int, gamut: int) -> tuple[Graph, threading.Lock]:
+    """One for each size and colour space, since each change makes FFmpeg rebuild its lookup table, for 2 s.
+
+    A filter, because reformat() converts no colours in PyAV 17, which is the last for Python 3.10.
+    """
+    target = "out_primaries=bt709:out_transfer=bt709" if curve in HDR_CURVES else "out_primaries=bt709"
+    graph = Graph()
+    source = graph.add("buffer", f"video_size={width}x{height}:pix_fmt={pixel_format}:time_base=1")
+    graph.link_nodes(source, graph.add("scale", target), graph.add("format", "rgb24"), graph.add("buffersink"))
+    graph.configure()
+    return graph, threading.Lock()
 
 
 def _needs_mapping(curve: int, gamut: int) -> bool:
@@ -29,13 +38,13 @@ def _tone_map(rgb: np.ndarray, curve: int, gamut: int) -> np.ndarray:
     """HDR's reference white becomes white."""
     # A new frame has no mastering metadata, by which FFmpeg would darken the picture.
     picture = av.VideoFrame.from_numpy_buffer(rgb, format="rgb24" if rgb.dtype == np.uint8 else "rgb48le")
-    picture.color_trc, picture.color_primaries = curve, gamut
-    sdr_curve = ColorTrc.BT709 if curve in HDR_CURVES else None
-    reformatter, lock = _reformatter(rgb.shape, rgb.dtype, curve, gamut)
+    # FFmpeg refuses some of the curves that SDR files state.
+    picture.color_trc = curve if curve in HDR_CURVES else ColorTrc.UNSPECIFIED
+    picture.color_primaries = gamut
+    graph, lock = _sdr_filter(picture.width, picture.height, picture.format.name, curve, gamut)
     with lock:
-        sdr = reformatter.reformat(
-            picture, format="rgb24", dst_color_trc=sdr_curve, dst_color_primaries=ColorPrimaries.BT709
-        )
+        graph.vpush(picture)
+        sdr = graph.vpull()
     return np.ascontiguousarray(sdr.to_ndarray())
 
 

@@ -28,6 +28,8 @@ def test_the_case_gives_its_right_answer(name, tiny_model, tmp_path, monkeypatch
     case, before = json.loads((folder / "case.json").read_text()), snapshot(folder)
     check = case["check"]
     monkeypatch.chdir(folder)
+    # Otherwise a slow machine reports its progress among the errors.
+    monkeypatch.setattr("seg_core.support.progress.SECONDS_BETWEEN_PIPED_REPORTS", 3600)
     code = main([*case["run"][0].split(), "--model", str(tiny_model)])
     errors = capfd.readouterr().err.splitlines()
     assert code == (name in DAMAGE) and len(errors) == (name in DAMAGE | REMARKS), errors
