@@ -14,9 +14,9 @@ ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility PATH=/opt/venv/bin:$PATH
 COPY . /workspace/src/seg_ros
 WORKDIR /workspace
 RUN python3 -m venv --system-site-packages /opt/venv \
-    && pip install --no-cache-dir "./src/seg_ros[$EXTRAS]" "setuptools<80" \
+    && pip install --no-cache-dir "./src/seg_ros[$EXTRAS]" \
     && . /opt/ros/jazzy/setup.sh \
-    && python -m colcon build
+    && colcon build
 
 # Fast DDS's shared memory carries no frames between two users, so this must be the camera driver's.
 # The home folder holds the engine cache and ROS's logs.
