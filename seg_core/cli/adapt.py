@@ -11,6 +11,8 @@ from seg_core.cli.stream_options import mounting_options
 if TYPE_CHECKING:
     from seg_core.training.adapting import Outcome
 
+STEPS_PER_FRAME = 5
+FEWEST_STEPS = 300
 EXAMPLES = """\b
 Examples:
   seg adapt my_bag --mask bonnet.png --out my_model
@@ -29,7 +31,7 @@ Examples:
 )
 @mounting_options
 @click.option("--frames", default=120, type=click.IntRange(8), help="How many frames to label, of all sources.")
-@click.option("--steps", default=300, type=click.IntRange(1), help="Training steps.")
+@click.option("--steps", type=click.IntRange(1), help="Training steps.  [default: 5 for each frame, at least 300]")
 def command(
     sources: tuple[Path, ...],
     out: Path,
@@ -37,12 +39,13 @@ def command(
     model: Path | None,
     teacher: Path | None,
     frames: int,
-    steps: int,
+    steps: int | None,
     **mounting: Any,
 ) -> None:
     """Fine-tune a model on unlabelled folders, videos or bags from your camera, or resume the run in --out."""
     from seg_core.training.adapting import PICTURES_FOLDER, Adaptation, adapt
 
+    steps = steps or max(STEPS_PER_FRAME * frames, FEWEST_STEPS)
     outcome = adapt(Adaptation(sources, topic, mounting, model, teacher, frames, steps), out)
     _print_agreement(outcome)
     click.echo(f"{out / PICTURES_FOLDER} shows the starting model on the left, and the new one on the right")
