@@ -37,7 +37,7 @@ def through_another_camera(rgb: np.ndarray, labels: np.ndarray) -> tuple[np.ndar
 
 
 def _all(frames: LabelledFrames) -> Frames:
-    mapped = frames.in_classes(CAMVID.tree, {})
+    mapped = frames.mapped_to(CAMVID.tree, {})
     return [mapped[index] for index in range(len(mapped))]
 
 

@@ -14,7 +14,7 @@ from seg_core.geometry.free_space import FreeSpace
 from seg_core.geometry.ground_map import GroundMap, Memory
 from seg_core.geometry.ground_view import GroundView
 from seg_core.geometry.map_legend import Legend
-from seg_core.geometry.odometry import Pose
+from seg_core.geometry.odometry import Pose2D
 from seg_core.geometry.poses import ground_to_camera
 from seg_core.media.sizes import Size
 from seg_core.model.drawn_street import draw_street
@@ -44,9 +44,9 @@ def map_figures(view: GroundView, max_range: float, masks: list[np.ndarray], cla
     times = []
     for index, mask in zip(range(TURN_FRAMES), itertools.cycle(masks)):
         yaw = math.tau * index / TURN_FRAMES
-        pose = Pose(TURN_RADIUS * math.sin(yaw), -TURN_RADIUS * math.cos(yaw), yaw)
+        pose = Pose2D(TURN_RADIUS * math.sin(yaw), -TURN_RADIUS * math.cos(yaw), yaw)
         began = time.thread_time()
-        ground_map.grow_older(1 / FPS)
+        ground_map.age_by(1 / FPS)
         ground_map.update("front", view, mask, lookup, pose, index / FPS)
         times.append((time.thread_time() - began) * 1000)
     return (

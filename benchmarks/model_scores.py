@@ -34,7 +34,7 @@ def main(data: Path, name: str | None, precision: str, test: bool, boxes: bool, 
         sets["camvid_test"] = open_dataset(data / "camvid", "test")
     scores = {}
     for set_name, frames in sets.items():
-        found = score(segmenter, frames.in_classes(model.class_tree, {}))[0]
+        found = score(segmenter, frames.mapped_to(model.class_tree, {}))[0]
         scores[f"{set_name}_miou"] = round(found.miou, 2)
         by_class = zip(model.class_names, found.iou, strict=True)
         click.echo(f"{set_name}: " + ", ".join(f"{name} {iou:.1f}" for name, iou in by_class if not np.isnan(iou)))

@@ -17,7 +17,7 @@ from tf2_ros import StaticTransformBroadcaster, TransformBroadcaster
 
 from benchmarks.camera import camera_frames
 from benchmarks.grid import FPS, PINHOLE, POSE, SIZE, TURN_RADIUS
-from seg_core.geometry.poses import quaternion_of, turn_about
+from seg_core.geometry.poses import quaternion_of, rotation_from_vector
 from seg_core.runtime.segmenter import Segmenter
 from seg_ros.messages import cdr
 
@@ -41,7 +41,9 @@ class Vehicle:
         frames, segmenter = camera_frames("", SIZE), Segmenter()
         masks = [segmenter(frame).labels.copy() for frame in frames]
         self._odometry, self._mounts = TransformBroadcaster(node), StaticTransformBroadcaster(node)
-        turns = {name: turn_about(0, 0, index * math.pi / 2) @ POSE[:3, :3].T for index, name in enumerate(names)}
+        turns = {
+            name: rotation_from_vector(0, 0, index * math.pi / 2) @ POSE[:3, :3].T for index, name in enumerate(names)
+        }
         self._mounts.sendTransform([_transform("base_link", name, 0, (0, 0, 1.5), turns[name]) for name in names])
         self._info = CameraInfo(width=SIZE.width, height=SIZE.height, k=list(map(float, PINHOLE.k)))
         cameras = []
@@ -59,7 +61,9 @@ class Vehicle:
             stamp_ns = time.time_ns()
             yaw = stamp_ns / 1e9 * METRES_A_SECOND / TURN_RADIUS % math.tau
             place = (TURN_RADIUS * math.sin(yaw), -TURN_RADIUS * math.cos(yaw), 0)
-            self._odometry.sendTransform(_transform("odom", "base_link", stamp_ns, place, turn_about(0, 0, yaw)))
+            self._odometry.sendTransform(
+                _transform("odom", "base_link", stamp_ns, place, rotation_from_vector(0, 0, yaw))
+            )
             name, infos, publisher, images = next(self._cameras)
             infos.publish(self._info)
             publisher.publish(cdr.write_image(cdr.Header(stamp_ns, name.encode()), next(images)))

@@ -106,7 +106,7 @@ def command(
         click.echo(f"Wrote {len(frames)} files into {submission}")
         return
 
-    mapped = [frames.in_classes(segmenter.model.class_tree, dict(renames)) for segmenter in segmenters]
+    mapped = [frames.mapped_to(segmenter.model.class_tree, dict(renames)) for segmenter in segmenters]
     pixel_counts = mapped[0].count_pixels()
     if not pixel_counts[:, : len(segmenters[0].model.class_names)].any():
         raise SegError("this split has no labelled pixel; for Cityscapes' test split, use --submission")

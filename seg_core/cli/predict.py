@@ -91,7 +91,7 @@ def command(
 ) -> None:
     """Label every frame of images, videos, bags and folders of them. PredictionRun it again to resume."""
     from seg_core.media.bit_depth import AUTOMATIC
-    from seg_core.media.source import name_a_few
+    from seg_core.media.source import abridged_list
     from seg_core.prediction.drive_search import DriveSearch
     from seg_core.prediction.result_files import ALL_RESULTS
     from seg_core.prediction.run import PredictionRun
@@ -116,10 +116,10 @@ def command(
     search = DriveSearch(recursive, bool(topics), leave_out=[out / name for name in ALL_RESULTS])
     drives = search.drives(paths)
     if not drives:
-        raise SegError(f"none of {name_a_few(list(map(str, paths)))} is an image, a video or a bag, or holds one")
+        raise SegError(f"none of {abridged_list(list(map(str, paths)))} is an image, a video or a bag, or holds one")
     run = PredictionRun(drives, out, settings, overwrite)
     if search.passed_over and [drive.path for drive in drives] != paths:
-        options.say(f"passed over {len(search.passed_over)}: {name_a_few(list(map(str, search.passed_over)))}")
+        options.say(f"passed over {len(search.passed_over)}: {abridged_list(list(map(str, search.passed_over)))}")
 
     stop = StopRequest()
     run_jobs: JobRunner = partial(_label_locally, stop)
@@ -168,7 +168,7 @@ def _print_outcome(outcome: DriveOutcome, is_one_of_several: bool) -> None:
 
 
 def _print_summary(run: PredictionRun, outcomes: Sequence[DriveOutcome], out: Path, stop: StopRequest) -> None:
-    from seg_core.media.source import name_a_few
+    from seg_core.media.source import abridged_list
 
     records = [record for outcome in outcomes for record in outcome.records]
     frames = sum(record.frames for record in records)
@@ -185,7 +185,7 @@ def _print_summary(run: PredictionRun, outcomes: Sequence[DriveOutcome], out: Pa
     if run.has_folders and (left_out := run.left_out()):
         options.say(f"{left_out} folder(s) in {out} are unfinished or of other settings, and are not in frames.csv")
     if bad:
-        names = name_a_few(sorted(outcome.drive for outcome in bad))
+        names = abridged_list(sorted(outcome.drive for outcome in bad))
         raise SegError(f"{len(bad)} of {len(outcomes)} drive(s) could not be labelled in full: {names}")
     labelled_topics = {name for record in records for name in (record.topic, record.camera)}
     if unknown := [topic for topic in run.topics if topic not in labelled_topics]:

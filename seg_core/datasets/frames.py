@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from seg_core.datasets.formats.labelme import read_image
+from seg_core.datasets.mask_readers import IdReader, MaskReader
 from seg_core.datasets.opening import open_labels
 from seg_core.datasets.pairing import Pair
-from seg_core.datasets.readings import Ids, MaskReader
 from seg_core.datasets.shapes import Painter
 from seg_core.datasets.splits import Splits, frames_of, is_held_out, standard_split_name
 from seg_core.media.sizes import Size, size_of
@@ -46,7 +46,7 @@ class LabelledFrames:
         image, labels = self._read(*self.pairs[index])
         return image, self.mapping.lookup[labels] if self.mapping else labels
 
-    def in_classes(self, classes: ClassTree, renames: Mapping[str, str]) -> LabelledFrames:
+    def mapped_to(self, classes: ClassTree, renames: Mapping[str, str]) -> LabelledFrames:
         return replace(self, mapping=map_classes(self.label_set.tree, classes, renames))
 
     def as_scored(self, predicted: np.ndarray) -> np.ndarray:
@@ -79,7 +79,7 @@ class LabelledFrames:
         image = read_image(image_path)
         if isinstance(self.reader, Painter):
             return image, self.reader.paint(image_path, labels_path, size_of(image))
-        labels = (self.reader or Ids(self.label_set)).read(labels_path)
+        labels = (self.reader or IdReader(self.label_set)).read(labels_path)
         if size_of(image) != size_of(labels):
             raise SegError(f"{image_path} is {size_of(image)} but its mask {labels_path} is {size_of(labels)}")
         return image, labels

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from seg_core.datasets.contents import CLASS_FILE, MaskLabels, ShapeLabels
 from seg_core.datasets.formats.cvat import MODEL_LABELLED_MARK
 from seg_core.datasets.layouts import LAYOUTS, open_layout, other_layouts
+from seg_core.datasets.mask_readers import MaskReader
 from seg_core.datasets.reader_choice import choose_reader
-from seg_core.datasets.readings import MaskReader
 from seg_core.datasets.shape_classes import painter_for
 from seg_core.datasets.shapes import Painter
 from seg_core.datasets.splits import Splits, every_usable_frame

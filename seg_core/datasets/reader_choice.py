@@ -8,18 +8,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from seg_core.datasets.masks import NO_COLOR, PixelValue, has_alpha, has_palette, load_mask
-from seg_core.datasets.readings import (
+from seg_core.datasets.mask_readers import (
     BLACK,
     WHITE,
     AlphaReader,
     BlackAndWhiteReader,
     ColorReader,
-    Ids,
+    IdReader,
     MaskReader,
     PaletteReader,
     RedChannelReader,
 )
+from seg_core.datasets.masks import NO_COLOR, PixelValue, has_alpha, has_palette, load_mask
 from seg_core.model.label_sets import CITYSCAPES, CITYSCAPES_BY_TRAIN_ID, UNLABELLED, Color, LabelSet
 from seg_core.support.errors import SegError
 from seg_core.support.progress import progress
@@ -88,12 +88,12 @@ def _candidates(label_set: LabelSet, masks: Sequence[Path]) -> list[MaskReader]:
     if len(label_set.names) == 2 and not label_set.is_255_explicit:
         paint = _paint_color(masks)
         # Grey that is a class's id keeps that meaning. Black, which is id 0, is paint too.
-        if paint and (paint in (BLACK, WHITE) or Ids(label_set).class_of(PixelValue(paint)) is None):
+        if paint and (paint in (BLACK, WHITE) or IdReader(label_set).class_of(PixelValue(paint)) is None):
             readers.append(AlphaReader(label_set, paint=paint))
         readers.append(BlackAndWhiteReader(label_set))
     # CARLA numbers Cityscapes' classes in a third way, so red ids are never taken for either of these two.
     is_cityscapes = label_set == CITYSCAPES
-    kinds: list[type[MaskReader]] = [Ids] if is_cityscapes else [Ids, RedChannelReader]
+    kinds: list[type[MaskReader]] = [IdReader] if is_cityscapes else [IdReader, RedChannelReader]
     if any(map(_has_palette, masks)):
         kinds.append(PaletteReader)
     for kind in kinds:
@@ -139,7 +139,7 @@ def _cityscapes_numbering(
 
 def _refuse_ambiguous(root: Path, reader: MaskReader, seen: Counter[PixelValue]) -> None:
     label_set = reader.label_set
-    ignores_white = type(reader) is Ids and label_set.class_of_id.get(255) == UNLABELLED
+    ignores_white = type(reader) is IdReader and label_set.class_of_id.get(255) == UNLABELLED
     # With two classes the second would never occur, so that is refused whatever the class file says.
     if ignores_white and _is_black_and_white(seen) and (len(label_set.names) == 2 or not label_set.is_255_explicit):
         otherwise = "" if len(label_set.names) == 2 else ", or write 'ignore_ids: [255]'"

@@ -14,7 +14,7 @@ from seg_core.evaluation.metrics import Scores, confusion_matrix
 from seg_core.media.images import write_image
 from seg_core.media.sizes import checked_size, size_of
 from seg_core.model.label_sets import CITYSCAPES, CITYSCAPES_LABEL_IDS
-from seg_core.runtime.masks.enlarge import enlarged_logits
+from seg_core.runtime.masks.upsample import upsampled_logits
 from seg_core.runtime.segmenter import Segmenter
 from seg_core.support.errors import SegError
 from seg_core.support.progress import progress
@@ -32,7 +32,7 @@ def predict_labels(segmenter: Segmenter, rgb: np.ndarray, scales: Sequence[float
     for scale in scales:
         sides = (max(round(side * scale / multiple), 1) * multiple for side in segmenter.input_size_for(camera))
         size = checked_size(*sides)
-        scores = enlarged_logits(segmenter.logits(rgb, size), camera, segmenter.model.info.align_corners)
+        scores = upsampled_logits(segmenter.logits(rgb, size), camera, segmenter.model.info.align_corners)
         scores = np.exp(scores - scores.max(0))
         total = total + scores / scores.sum(0)
     return total.argmax(0).astype(np.uint8)

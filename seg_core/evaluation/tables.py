@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from seg_core.evaluation.comparison import ScoredModel, model_letter, worsened_frames
-from seg_core.model.class_mapping import twin_of
+from seg_core.model.class_mapping import equivalent_class
 from seg_core.model.class_tree import ClassTree
 
 Column = Mapping[str, float | None]
@@ -33,7 +33,7 @@ def score_lines(model: ScoredModel) -> Iterator[str]:
 def _iou_by_baseline_names(baseline: ScoredModel, model: ScoredModel) -> Column:
     """Renames the model's classes to the baseline's names for them, such as person to pedestrian."""
     classes = ClassTree(tuple(baseline.iou))
-    twins = {name: twin_of(name, classes) for name in model.iou}
+    twins = {name: equivalent_class(name, classes) for name in model.iou}
     return {twin if twin and twin not in model.iou else name: model.iou[name] for name, twin in twins.items()}
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from seg_core.datasets.formats.labelme import read_image
 from seg_core.datasets.layouts import LAYOUTS, find_layout
 from seg_core.datasets.splits import frames_of
-from seg_core.export.good_frames import GoodFrames, spread_evenly
+from seg_core.media.good_frames import GoodFrames, spread_evenly
 from seg_core.support.errors import SegError
 
 CALIBRATION_FRAMES = 64

@@ -12,7 +12,7 @@ import numpy as np
 from seg_core.geometry.ground_view import GroundView
 from seg_core.geometry.map_cells import MapCells
 from seg_core.geometry.observation import Observation
-from seg_core.geometry.odometry import Pose
+from seg_core.geometry.odometry import Pose2D
 from seg_core.model.label_sets import UNLABELLED
 
 # Margins for deciding that a ray has passed through the place where an obstacle stood.
@@ -24,7 +24,7 @@ WIDEST_ZONE = 3
 
 
 def update_blind_zone(
-    cells: MapCells, view: GroundView, pose: Pose, observation: Observation, lifetimes: np.ndarray
+    cells: MapCells, view: GroundView, pose: Pose2D, observation: Observation, lifetimes: np.ndarray
 ) -> np.ndarray:
     """Renews the obstacles that still occlude the nearest ground, and counts a miss for those that should but do not.
 

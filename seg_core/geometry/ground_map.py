@@ -14,7 +14,7 @@ from seg_core.geometry.ground_view import GroundView
 from seg_core.geometry.map_cells import MapCells, Window, weight_at
 from seg_core.geometry.map_legend import HIDDEN, IdLookup, Legend
 from seg_core.geometry.observation import GroundContacts, observe_ground
-from seg_core.geometry.odometry import Pose
+from seg_core.geometry.odometry import Pose2D
 from seg_core.model.label_sets import UNLABELLED
 
 AGEING_STEP_SECONDS = 0.1
@@ -37,7 +37,7 @@ class Memory(NamedTuple):
 
 class _MergedFrame(NamedTuple):
     seconds: float
-    pose: Pose
+    pose: Pose2D
     view: GroundView
     cells: np.ndarray
     contact_xy: np.ndarray
@@ -89,10 +89,10 @@ class GroundMap:
         self._cells.clear()
         self._frames.clear()
 
-    def grow_older(self, seconds: float) -> None:
+    def age_by(self, seconds: float) -> None:
         self._pending_seconds += seconds
         if self._pending_seconds >= min(AGEING_STEP_SECONDS, min(self.memory) / 4):
-            self._cells.grow_older(self._pending_seconds)
+            self._cells.age_by(self._pending_seconds)
             self._pending_seconds = 0.0
 
     def drop_camera(self, camera: str) -> None:
@@ -106,7 +106,7 @@ class GroundMap:
                 self._cells.forget(window, passable & in_view)
 
     def update(
-        self, camera: str, view: GroundView, mask: np.ndarray, lookup: IdLookup, pose: Pose, seconds: float
+        self, camera: str, view: GroundView, mask: np.ndarray, lookup: IdLookup, pose: Pose2D, seconds: float
     ) -> None:
         observation = observe_ground(view, mask, lookup, self._legend.is_flat)
         contacts = observation.contacts

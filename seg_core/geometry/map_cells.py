@@ -105,7 +105,7 @@ class MapCells:
         columns, rows = (slice(max(cells, 0), self.side + min(cells, 0)) for cells in shift)
         return rows, columns
 
-    def grow_older(self, seconds: float) -> None:
+    def age_by(self, seconds: float) -> None:
         lifetimes = self.layers.lifetimes
         lifetimes -= seconds
         self.forget((slice(None), slice(None)), (lifetimes < 0) & (self.layers.ids != UNLABELLED))

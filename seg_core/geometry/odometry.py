@@ -17,7 +17,7 @@ TOP_TURN_RATE = 3.0
 STEP_SLACK = 2.5
 
 
-class Pose(NamedTuple):
+class Pose2D(NamedTuple):
     x: float
     y: float
     yaw: float
@@ -38,10 +38,10 @@ class Pose(NamedTuple):
 
 class JumpDetector:
     def __init__(self) -> None:
-        self._last: tuple[Pose, float] | None = None
+        self._last: tuple[Pose2D, float] | None = None
         self._last_step: tuple[np.ndarray, float] | None = None
 
-    def jump_to(self, pose: Pose, seconds: float) -> str | None:
+    def jump_to(self, pose: Pose2D, seconds: float) -> str | None:
         """Describes the jump, if this pose is one."""
         last, self._last = self._last, (pose, seconds)
         if last is None:

@@ -12,7 +12,7 @@ import numpy as np
 OPTICAL_AXES = np.array([[0.0, -1, 0], [0, 0, -1], [1, 0, 0]])
 
 
-def turn_about(x: float, y: float, z: float) -> np.ndarray:
+def rotation_from_vector(x: float, y: float, z: float) -> np.ndarray:
     """The rotation matrix of a rotation vector: about that axis, by as many radians as it is long."""
     return cv2.Rodrigues(np.array([x, y, z], float))[0]
 
@@ -23,7 +23,7 @@ def rigid_transform(translation: Sequence[float], quaternion: Sequence[float]) -
     sine = float(np.linalg.norm(axis))
     angle = 2 * math.atan2(sine, quaternion[3])
     transform = np.eye(4)
-    transform[:3, :3] = turn_about(*(axis * angle / max(sine, 1e-300)))
+    transform[:3, :3] = rotation_from_vector(*(axis * angle / max(sine, 1e-300)))
     transform[:3, 3] = translation
     return transform
 
@@ -40,7 +40,11 @@ def ground_to_camera(height: float, pitch_degrees: float, rotate: int = 0) -> np
 
     A positive pitch looks down. `rotate` is the clockwise turn, in degrees, that makes its image upright.
     """
-    rotation = turn_about(0, 0, -math.radians(rotate)) @ turn_about(math.radians(pitch_degrees), 0, 0) @ OPTICAL_AXES
+    rotation = (
+        rotation_from_vector(0, 0, -math.radians(rotate))
+        @ rotation_from_vector(math.radians(pitch_degrees), 0, 0)
+        @ OPTICAL_AXES
+    )
     transform = np.eye(4)
     transform[:3, :3] = rotation
     transform[:3, 3] = rotation @ (0, 0, -height)

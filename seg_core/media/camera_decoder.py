@@ -29,7 +29,7 @@ class ReducibleJpeg(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Decoded(Generic[Tag]):
+class LazyImage(Generic[Tag]):
     """An image whose conversion to RGB waits for `read`, so that dropping it is free. With a `problem`, that raises."""
 
     tag: Tag
@@ -43,8 +43,8 @@ def _raise(problem: str) -> NoReturn:
     raise SegError(problem)
 
 
-def _failed(tag: Tag, problem: str, is_before_first_key_frame: bool = False) -> Decoded[Tag]:
-    return Decoded(tag, partial(_raise, problem), problem, is_before_first_key_frame)
+def _failed(tag: Tag, problem: str, is_before_first_key_frame: bool = False) -> LazyImage[Tag]:
+    return LazyImage(tag, partial(_raise, problem), problem, is_before_first_key_frame)
 
 
 class CameraDecoder(Generic[Tag]):
@@ -58,9 +58,9 @@ class CameraDecoder(Generic[Tag]):
     def has_seen_video(self) -> bool:
         return self._packets is not None
 
-    def decode(self, kind: str, message: bytes, tag: Tag) -> list[Decoded[Tag]]:
+    def decode(self, kind: str, message: bytes, tag: Tag) -> list[LazyImage[Tag]]:
         if kind == IMAGE:
-            return [Decoded(tag, partial(read_pixels, message, self._depth))]
+            return [LazyImage(tag, partial(read_pixels, message, self._depth))]
         try:
             format_text, data = read_compressed(kind, message)
         except SegError as error:
@@ -70,18 +70,18 @@ class CameraDecoder(Generic[Tag]):
         if kind == COMPRESSED_IMAGE:
             read = partial(decode_compressed, format_text, data, self._depth)
             size = reducible_size(format_text, data)
-            return [Decoded(tag, read, reducible=ReducibleJpeg(size, read) if size else None)]
+            return [LazyImage(tag, read, reducible=ReducibleJpeg(size, read) if size else None)]
         return self.lose(tag, f"unknown video format {format_text[:40]!r}; known are H.264 and H.265")
 
-    def lose(self, tag: Tag, problem: str) -> list[Decoded[Tag]]:
+    def lose(self, tag: Tag, problem: str) -> list[LazyImage[Tag]]:
         """Reports a message that cannot be read. A video stream then waits for its next key frame."""
         return [*self.finish(), _failed(tag, problem)]
 
-    def finish(self) -> list[Decoded[Tag]]:
+    def finish(self) -> list[LazyImage[Tag]]:
         """The images that the video decoder has buffered."""
         return self._from_results(self._packets.flush()) if self._packets else []
 
-    def _decode_packet(self, codec: str, data: bytes, tag: Tag) -> list[Decoded[Tag]]:
+    def _decode_packet(self, codec: str, data: bytes, tag: Tag) -> list[LazyImage[Tag]]:
         # FFmpeg is loaded only for a camera that needs it.
         from seg_core.media.video.packets import PacketDecoder
 
@@ -91,11 +91,11 @@ class CameraDecoder(Generic[Tag]):
             self._packets = PacketDecoder(codec)
         return earlier + self._from_results(self._packets.decode(data, tag))
 
-    def _from_results(self, results: list[PacketResult]) -> list[Decoded[Tag]]:
+    def _from_results(self, results: list[PacketResult]) -> list[LazyImage[Tag]]:
         from seg_core.media.video.display import to_rgb
         from seg_core.media.video.packets import JOINED_MID_STREAM
 
         return [
-            Decoded(tag, partial(to_rgb, picture)) if picture else _failed(tag, reason, reason == JOINED_MID_STREAM)
+            LazyImage(tag, partial(to_rgb, picture)) if picture else _failed(tag, reason, reason == JOINED_MID_STREAM)
             for tag, picture, reason in results
         ]

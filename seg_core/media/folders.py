@@ -12,7 +12,7 @@ import numpy as np
 from seg_core.media.bit_depth import BitDepth
 from seg_core.media.image_files import IMAGE_SUFFIXES, list_pages
 from seg_core.media.images import PageReader, natural_order, read_rgb
-from seg_core.media.source import DEFAULT_FPS, Findings, Frame, Source, name_a_few, numbered_name
+from seg_core.media.source import DEFAULT_FPS, Findings, Frame, Source, abridged_list, numbered_name
 from seg_core.support.errors import SegError
 from seg_core.support.files import walk
 
@@ -43,7 +43,7 @@ def open_images(folder: Path, images: list[Path], passed_over: list[Path], bit_d
     findings = Findings()
     for kind, is_folder in (("file(s) that are not images", False), ("sub-folder(s)", True)):
         if names := [str(path.relative_to(folder)) for path in passed_over if path.is_dir() == is_folder]:
-            findings.add_remark(f"passed over {len(names)} {kind}: {name_a_few(names)}")
+            findings.add_remark(f"passed over {len(names)} {kind}: {abridged_list(names)}")
     if not images:
         raise SegError("; ".join([f"{folder} holds no images and no bag", *findings.remarks]))
 

@@ -33,10 +33,10 @@ def open_source(
         images = [path]
     if topic or not images or path / METADATA_FILE in passed_over:
         from seg_core.media.bags.bag import find_bag
-        from seg_core.media.bags.recording import Recording
+        from seg_core.media.bags.camera import BagCamera
 
         if bag := find_bag(path):
-            return Recording(bag, topic, bit_depth).as_source()
+            return BagCamera(bag, topic, bit_depth).as_source()
     if topic and (images or path.is_dir()):
         raise SegError(f"a topic is given, but {path} is not a bag, or is too truncated or corrupt to be read")
     if images or path.is_dir():

@@ -32,7 +32,7 @@ def numbered_name(number: int) -> str:
     return f"{number:06d}"
 
 
-def name_a_few(items: list[str], separator: str = ", ") -> str:
+def abridged_list(items: list[str], separator: str = ", ") -> str:
     more = [f"and {len(items) - MAX_NAMED} more"] if len(items) > MAX_NAMED else []
     return separator.join(items[:MAX_NAMED] + more)
 
@@ -53,7 +53,7 @@ class Findings:
 
     @property
     def damage(self) -> str:
-        return name_a_few(list(self._damage), "; ")
+        return abridged_list(list(self._damage), "; ")
 
     def raise_damage(self) -> None:
         if self._damage:
@@ -67,11 +67,11 @@ class DamageError(SegError):
 class Source(NamedTuple):
     """`frames` starts from the beginning at each call. Separate images have no `fps`.
 
-    For a bag, `recording` is a bags.recording.Recording, which also gives the other topics.
+    For a bag, `recording` is a bags.camera.BagCamera, which also gives the other topics.
     """
 
     frames: Callable[[], Iterator[Frame]]
     length: int
     fps: float | None
     findings: Findings
-    recording: Any = None
+    bag_camera: Any = None

@@ -24,7 +24,7 @@ _OTHER_NAME = {**_CITYSCAPES_NAME, **{theirs: ours for ours, theirs in _CITYSCAP
 _NOT_IN_CAMVID = ("terrain", "motorcycle", "bicycle")
 
 
-def twin_of(name: str, classes: ClassTree) -> str | None:
+def equivalent_class(name: str, classes: ClassTree) -> str | None:
     """The name that this class has in `classes`, such as person for pedestrian. None if it is not there."""
     spellings = [name, _OTHER_NAME.get(name, name)]
     if is_background(name):
@@ -36,14 +36,14 @@ def _with_known_parents(classes: ClassTree) -> ClassTree:
     """Gives Cityscapes' classes, which state no parents, those of the same classes in our street set."""
     if set(classes.names) != set(CITYSCAPES.names):
         return classes
-    twins = {name: twin for name in STREET.names if (twin := twin_of(name, classes))}
+    twins = {name: twin for name in STREET.names if (twin := equivalent_class(name, classes))}
     parents = {twins[child]: twins[parent] for child, parent in STREET.parents.items() if child in twins}
     return ClassTree(classes.names, parents)
 
 
-def nearest_twin(name: str, source: ClassTree, target: ClassTree) -> str | None:
+def nearest_equivalent(name: str, source: ClassTree, target: ClassTree) -> str | None:
     """The target's name for a class of the source, or else for the nearest ancestor that the target has."""
-    twins = (twin_of(ancestor, target) for ancestor in _with_known_parents(source).lineage(name))
+    twins = (equivalent_class(ancestor, target) for ancestor in _with_known_parents(source).lineage(name))
     return next(filter(None, twins), None)
 
 
@@ -80,7 +80,7 @@ def _default_renames(data: ClassTree, model: ClassTree) -> dict[str, str]:
 
 def _model_classes_for(name: str, renamed: str | None, data: ClassTree, model: ClassTree) -> list[str]:
     """The model's classes that one of the data's maps to, without their children."""
-    if renamed is None and (twin := nearest_twin(name, data, model)):
+    if renamed is None and (twin := nearest_equivalent(name, data, model)):
         return [twin]
     renamed = renamed or name
     if renamed in model.names:
@@ -108,7 +108,7 @@ def map_classes(data: ClassTree, model: ClassTree, renames: Mapping[str, str]) -
     targets = {name: _model_classes_for(name, renames.get(name), data, model) for name in data.names}
     in_data = {own for names in targets.values() for own in names}
     # A class that is ignored in the data must not count as its parent either.
-    in_data.update(filter(None, (twin_of(name, model) for name in data.names if not targets[name])))
+    in_data.update(filter(None, (equivalent_class(name, model) for name in data.names if not targets[name])))
     tree = _with_known_parents(model)
     # For each of the model's classes, itself or its nearest ancestor that the data labels.
     owners = [next((name for name in tree.lineage(own) if name in in_data), None) for own in model.names]

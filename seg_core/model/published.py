@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seg_core.model.class_file import load_label_set
-from seg_core.model.class_mapping import nearest_twin
+from seg_core.model.class_mapping import nearest_equivalent
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import Model
 from seg_core.model.label_sets import CITYSCAPES, CITYSCAPES_BY_TRAIN_ID, UNLABELLED, LabelSet
@@ -53,7 +53,7 @@ def published_classes(model: Model, label_set: str | Path | None = None) -> Publ
     tree = target.tree
     lookup = np.full(256, UNLABELLED, np.uint8)
     for index, name in enumerate(own.names):
-        if twin := nearest_twin(name, own, tree):
+        if twin := nearest_equivalent(name, own, tree):
             lookup[index] = ids[tree.names.index(twin)]
     if (lookup == UNLABELLED).all():
         raise SegError(f"label_set {label_set} has none of the model's classes; name some of {', '.join(own.names)}")

@@ -33,7 +33,7 @@ from seg_core.support.result_folder import RECORD_FILE, ResultFolder
 from seg_core.support.stopping import StopRequest
 
 if TYPE_CHECKING:
-    from seg_core.media.bags.records import Message
+    from seg_core.media.bags.storage import Message
 
 
 class DecodedFrame(NamedTuple):
@@ -206,7 +206,7 @@ class CameraPrediction:
         with_labels = LABELS in settings.outputs
         self._outputs.append(ImageOutput(results, files, groups, with_labels, with_overlay and not fps))
         if fps and with_overlay:
-            is_video = not self._source.recording
+            is_video = not self._source.bag_camera
             self._outputs.append(VideoOutput(results, files, fps / settings.selection.every, keeps_times=is_video))
         if settings.to_bag:
             self._bag = BagOutput(results, files, groups)

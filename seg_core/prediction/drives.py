@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from seg_core.media.bags.bag import Bag, BagFiles
-from seg_core.media.bags.recording import Recording
+from seg_core.media.bags.camera import BagCamera
 from seg_core.media.folders import open_images
 from seg_core.media.opening import open_source
 from seg_core.media.source import Source
@@ -34,7 +34,7 @@ class Drive:
 
     def open(self, topic: str | None, bit_depth: int) -> Source:
         if self.kind == "bag":
-            return Recording(Bag(BagFiles(self.path, self.files, self.others)), topic, bit_depth).as_source()
+            return BagCamera(Bag(BagFiles(self.path, self.files, self.others)), topic, bit_depth).as_source()
         if self.kind == "images" and not topic:
             folder = self.path if self.path.is_dir() else self.path.parent
             return open_images(folder, list(self.files), list(self.others), bit_depth)

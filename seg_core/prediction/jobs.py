@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from seg_core.media.bags.recording import AbsentTopicError
+from seg_core.media.bags.camera import AbsentTopicError
 from seg_core.model.published import PublishedClasses
 from seg_core.prediction.camera_prediction import CameraPrediction, check_unique_names
 from seg_core.prediction.drives import Drive
@@ -126,7 +126,7 @@ class DriveJob:
         stream = settings.open_stream(segmenter, is_sequence=source.fps is not None)
         record = CameraRecord(
             drive=self.drive.name,
-            camera=source.recording.camera_name if source.recording else camera.topic or ONLY_CAMERA,
+            camera=source.bag_camera.camera_name if source.bag_camera else camera.topic or ONLY_CAMERA,
             topic=camera.topic,
             source=self._source,
             files=[] if self.drive.kind == "images" else [printable(path.name) for path in self.drive.files],

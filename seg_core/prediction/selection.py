@@ -12,7 +12,7 @@ from seg_core.media.timing import CameraClock
 from seg_core.support.errors import SegError
 
 if TYPE_CHECKING:
-    from seg_core.media.bags.records import Message
+    from seg_core.media.bags.storage import Message
 
 # Stamps jitter, and a thirtieth of a second is no whole number of nanoseconds.
 SLACK_SECONDS = 1e-3
@@ -63,10 +63,10 @@ class Selection(NamedTuple):
 
     def events(self, source: Source, with_calibration: bool) -> Iterator[ChosenFrame | Message | None]:
         """The chosen frames and a bag's camera_info and TF. A skipped frame gives None, so the caller can stop."""
-        recording = source.recording
+        bag_camera = source.bag_camera
         events = source.frames()
-        if recording and with_calibration:
-            events = recording.events([*recording.camera_info(), *recording.transforms()])
+        if bag_camera and with_calibration:
+            events = bag_camera.events([*bag_camera.camera_info(), *bag_camera.transforms()])
         clock = CameraClock(source.fps, follows_pauses=True)
         first_number = None
         before_start: list[Message] = []

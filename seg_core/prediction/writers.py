@@ -18,7 +18,7 @@ from seg_core.support.files import naming_errors, refuse_overwrite
 from seg_core.support.result_folder import ResultFolder
 
 if TYPE_CHECKING:
-    from seg_core.media.bags.records import Message
+    from seg_core.media.bags.storage import Message
 
 TOPIC_PREFIX = "/segmentation"
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from seg_core.media.bags.bag import Bag
 from seg_core.media.bags.definitions import DIAGNOSTICS, message_types
-from seg_core.media.bags.records import Message
+from seg_core.media.bags.storage import Message
 from seg_core.media.messages import to_nanoseconds
 from seg_core.support.errors import SegError
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from seg_core.media.images import resize
 from seg_core.media.sizes import Size, size_of
-from seg_core.model.class_mapping import twin_of
+from seg_core.model.class_mapping import equivalent_class
 from seg_core.model.class_tree import ClassTree
-from seg_core.runtime.masks.enlarge import top_class
+from seg_core.runtime.masks.upsample import top_class
 
 # The past fades with this time constant, whatever the frame rate.
 FADE_SECONDS = 0.4
@@ -43,7 +43,7 @@ class _FrameState(NamedTuple):
 def _ranks(classes: ClassTree) -> np.ndarray:
     ranks = np.zeros(256, np.uint8)
     for rank, names in enumerate(PRECEDENCE, 1):
-        ranks[classes.ids(filter(None, (twin_of(name, classes) for name in names)))] = rank
+        ranks[classes.ids(filter(None, (equivalent_class(name, classes) for name in names)))] = rank
     return ranks
 
 

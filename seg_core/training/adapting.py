@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seg_core.export.good_frames import GoodFrames
+from seg_core.media.good_frames import GoodFrames
 from seg_core.media.sizes import Size, fit_pixel_count
-from seg_core.model.class_mapping import twin_of
+from seg_core.model.class_mapping import equivalent_class
 from seg_core.model.folder import FOREIGN_NETWORK, INFO_FILE, TEACHER_FILE, Model, load_model
 from seg_core.model.label_sets import STREET
 from seg_core.runtime.segmenter import Segmenter
@@ -81,7 +81,7 @@ def _default_teacher(model: Model) -> Path | None:
     """The model's own, or else `large` if that knows all of its classes. With None, the run trains one."""
     if (model.folder / TEACHER_FILE).exists():
         return model.folder / TEACHER_FILE
-    knows_all = all(twin_of(name, STREET.tree) for name in model.class_names)
+    knows_all = all(equivalent_class(name, STREET.tree) for name in model.class_names)
     return LARGE_DECODER if knows_all else None
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from seg_core.evaluation.metrics import Scores, confusion_matrix
-from seg_core.export.good_frames import spread_evenly
+from seg_core.media.good_frames import spread_evenly
 from seg_core.media.images import encode_image, resize
 from seg_core.media.sizes import Size, fit_pixel_count, size_of
-from seg_core.model.class_mapping import nearest_twin
+from seg_core.model.class_mapping import nearest_equivalent
 from seg_core.model.class_tree import ClassTree
 from seg_core.runtime.segmenter import Segmenter
 from seg_core.support.atomic import write_atomically
@@ -40,7 +40,7 @@ def measure_agreement(segmenter: Segmenter, frames: Sequence[Example], classes: 
     count, own = len(classes.names), segmenter.model.class_tree
     lookup = np.full(256, count, np.uint8)
     for index, name in enumerate(own.names):
-        if twin := nearest_twin(name, own, classes):
+        if twin := nearest_equivalent(name, own, classes):
             lookup[index] = classes.names.index(twin)
     confusion = np.zeros((count, count + 1), np.int64)
     for rgb, labels in frames:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from seg_core.evaluation.metrics import confusion_matrix
-from seg_core.model.class_mapping import nearest_twin
+from seg_core.model.class_mapping import nearest_equivalent
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import Model
 from seg_core.networks.blocks import Network, resize_like
@@ -34,7 +34,7 @@ def start_new_classes(
     network: Network, classes: ClassTree, start: Model, examples: Iterable[tuple[np.ndarray, np.ndarray]]
 ) -> list[str]:
     """`examples` are images with their class ids. Returns a line for each class that it started."""
-    new = [index for index, name in enumerate(classes.names) if not nearest_twin(name, classes, start.class_tree)]
+    new = [index for index, name in enumerate(classes.names) if not nearest_equivalent(name, classes, start.class_tree)]
     if not new:
         return []
     earlier = load_network(start)

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seg_core.media.sizes import Size
-from seg_core.model.class_mapping import twin_of
+from seg_core.model.class_mapping import equivalent_class
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.label_sets import UNLABELLED
 from seg_core.support.progress import progress
@@ -47,7 +47,7 @@ VARIANCE_FLOOR = 1e-3
 
 def _random_labels(classes: ClassTree, rng: np.random.Generator) -> np.ndarray:
     """A few ellipses of any class, with people more often than the others. The rest is left to the statistics."""
-    people = [classes.names.index(twin) for name in PEOPLE if (twin := twin_of(name, classes))]
+    people = [classes.names.index(twin) for name in PEOPLE if (twin := equivalent_class(name, classes))]
     labels = np.full((SIZE.height, SIZE.width), UNLABELLED, np.uint8)
     for _ in range(OBJECTS_PER_IMAGE):
         class_id = int(rng.choice(people if people and rng.random() < PEOPLE_SHARE else len(classes.names)))

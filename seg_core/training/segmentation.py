@@ -106,7 +106,7 @@ def _validation_sets(recipe: Recipe, data: Path, classes: ClassTree) -> list[Lab
     sets = []
     for source in recipe.data:
         if source.val:
-            frames = _open(source, source.val, data).in_classes(classes, source.map)
+            frames = _open(source, source.val, data).mapped_to(classes, source.map)
             counts = frames.count_pixels()[:, : len(classes.names)]
             if not counts.any():
                 raise SegError(f"the '{source.val}' split of {data / source.root} has no labelled pixel")

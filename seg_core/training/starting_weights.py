@@ -6,7 +6,7 @@ import copy
 
 import torch
 
-from seg_core.model.class_mapping import nearest_twin
+from seg_core.model.class_mapping import nearest_equivalent
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import INFO_FILE, WEIGHTS_FILE, load_model, model_folder
 from seg_core.networks.blocks import Network
@@ -28,7 +28,7 @@ def load_starting_weights(network: Network, start_from: str, classes: ClassTree)
     folder = model_folder(start_from)
     stored = read_weights(folder / WEIGHTS_FILE)
     stored_classes = load_model(folder).class_tree if (folder / INFO_FILE).exists() else ClassTree(())
-    twins = [nearest_twin(name, classes, stored_classes) for name in classes.names]
+    twins = [nearest_equivalent(name, classes, stored_classes) for name in classes.names]
     class_layers = tuple(f"{layer}." for layer in network.class_layers())
     own = network.state_dict()
     for key in sorted(stored.keys() | own.keys()):

@@ -12,7 +12,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from seg_core.geometry.boxes import Box
 from seg_core.geometry.class_roles import MOVING, OBSTACLES, ids_if_present
-from seg_core.geometry.poses import quaternion_of, turn_about
+from seg_core.geometry.poses import quaternion_of, rotation_from_vector
 from seg_core.model.published import PublishedClasses
 from seg_ros.cloud.labelled_cloud import LabelledCloud
 from seg_ros.diagnostics.health import WARN, Problem
@@ -43,7 +43,9 @@ def _pose_in(cloud: LabelledCloud, box: Box) -> Pose:
     pose = Pose()
     position, orientation = pose.position, pose.orientation
     position.x, position.y, position.z = (from_level @ box.centre + cloud.viewpoint).tolist()
-    orientation.x, orientation.y, orientation.z, orientation.w = quaternion_of(from_level @ turn_about(0, 0, box.yaw))
+    orientation.x, orientation.y, orientation.z, orientation.w = quaternion_of(
+        from_level @ rotation_from_vector(0, 0, box.yaw)
+    )
     return pose
 
 

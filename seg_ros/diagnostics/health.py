@@ -50,7 +50,7 @@ def values_of(snapshot: Snapshot) -> dict[str, object]:
     return {"fps": f"{snapshot.output_rate:.2f}", "input_fps": f"{snapshot.input_rate:.2f}", **snapshot.counts, **times}
 
 
-class SparingLog:
+class ThrottledLog:
     """At most one line a subject in five seconds; rclpy's throttle would share one between all cameras."""
 
     def __init__(self, node: Node) -> None:
@@ -64,7 +64,7 @@ class SparingLog:
             self._node.get_logger().warning(message)
 
 
-class Reporter(SparingLog):
+class Reporter(ThrottledLog):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._publisher = create_publisher(node, DiagnosticArray, "/diagnostics", 10)

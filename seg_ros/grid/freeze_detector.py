@@ -9,7 +9,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
-from seg_ros.masks.notices import REPEATED_TOPIC, REPEATS_DEPTH
+from seg_ros.masks.metadata import REPEATED_TOPIC, REPEATS_DEPTH
 
 # Some drivers fill a faster frame rate with copies.
 FROZEN_AFTER_SECONDS = 0.5

@@ -17,7 +17,7 @@ from std_msgs.msg import Header
 from seg_core.geometry.ground_map import GroundMap, Memory
 from seg_core.geometry.ground_view import GroundView
 from seg_core.geometry.map_legend import IdLookup, Legend
-from seg_core.geometry.odometry import JumpDetector, Pose
+from seg_core.geometry.odometry import JumpDetector, Pose2D
 from seg_core.model.published import PublishedClasses
 from seg_ros.diagnostics.health import ERROR, LOG_EVERY_SECONDS, WARN, Problem
 from seg_ros.grid.messages import CameraFoot, grid_message
@@ -112,7 +112,7 @@ class MapBuilder:
     def _now(self) -> float:
         return self._node.get_clock().now().nanoseconds / 1e9
 
-    def _pose_of(self, foot: CameraFoot, mask: Mask) -> Pose:
+    def _pose_of(self, foot: CameraFoot, mask: Mask) -> Pose2D:
         below_the_camera = Header(stamp=mask.header.stamp, frame_id=foot.frame)
         try:
             to_fixed = self._transforms.lookup(below_the_camera, Header(frame_id=self._frame))
@@ -124,7 +124,7 @@ class MapBuilder:
             self._reset(self._map)
         self._no_odometry_since = math.inf
         x, y, self._ground_z, _ = (to_fixed @ np.array([foot.x, foot.y, foot.z, 1])).tolist()
-        return Pose(x, y, math.atan2(to_fixed[1, 0], to_fixed[0, 0]))
+        return Pose2D(x, y, math.atan2(to_fixed[1, 0], to_fixed[0, 0]))
 
     def _current_map(self) -> GroundMap:
         still = self._settings["memory"]
@@ -137,7 +137,7 @@ class MapBuilder:
         self._map.memory = memory
         return self._map
 
-    def _reset_on_jump(self, camera: str, mask: Mask, pose: Pose, ground_map: GroundMap) -> None:
+    def _reset_on_jump(self, camera: str, mask: Mask, pose: Pose2D, ground_map: GroundMap) -> None:
         """Clears the map if the stamps have jumped back, or the odometry has jumped."""
         known = self._cameras.get(camera)
         earlier = known.last_mask if known else None
@@ -152,7 +152,7 @@ class MapBuilder:
             self._node.reporter.warn("jump", warning)
             self._reset(ground_map)
 
-    def _note_mask(self, camera: str, mask: Mask, pose: Pose) -> None:
+    def _note_mask(self, camera: str, mask: Mask, pose: Pose2D) -> None:
         if camera not in self._cameras:
             self._cameras[camera] = _MapCamera(mask, self._now())
             self._cameras[camera].jumps.jump_to(pose, seconds_of(mask))
@@ -165,7 +165,7 @@ class MapBuilder:
         """By the masks' stamps, less what the timer has aged the map while none came."""
         elapsed = seconds_of(mask) - seconds_of(self._newest or mask)
         if elapsed > 0 or not self._newest:
-            ground_map.grow_older(max(elapsed - self._aged_without_masks, 0))
+            ground_map.age_by(max(elapsed - self._aged_without_masks, 0))
             self._newest = mask
             self._aged_at = self._now()
             self._aged_without_masks = 0.0
@@ -185,7 +185,7 @@ class MapBuilder:
                 del self._cameras[camera]
                 self._has_changed = True
         if now - self._aged_at > IDLE_STEP_SECONDS:
-            self._map.grow_older(now - self._aged_at)
+            self._map.age_by(now - self._aged_at)
             self._aged_without_masks += now - self._aged_at
             self._aged_at = now
             self._has_changed = True

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 from seg_core.media.bags.bag import find_bag
-from seg_core.media.bags.recording import OUR_IMAGES, TRANSPORTS
-from seg_core.media.messages import CAMERA_KINDS
+from seg_core.media.bags.camera import OUR_IMAGES, TRANSPORTS
+from seg_core.media.messages import CAMERA_MESSAGE_TYPES
 from seg_core.support.errors import SegError
 
 
@@ -20,7 +20,7 @@ def recorded_topic_of(source: Path, camera: str, played_on: str) -> str:
     source = source.expanduser()
     if not (camera and source.exists() and (bag := find_bag(source))):
         return ""
-    names = {re.sub(f"/({'|'.join(TRANSPORTS)})$", "", topic.name) for topic in bag.topics(*CAMERA_KINDS)}
+    names = {re.sub(f"/({'|'.join(TRANSPORTS)})$", "", topic.name) for topic in bag.topics(*CAMERA_MESSAGE_TYPES)}
     topics = sorted(name for name in names if "depth" not in name.lower() and not OUR_IMAGES.fullmatch(name))
     fitting = (
         [topic for topic in topics if topic == played_on]

@@ -25,8 +25,8 @@ def recorded_topic(source: str, camera: str, played_on: str) -> str:
     try:
         if camera:
             return recorded_topic_of(Path(source), camera, played_on)
-        recording = open_source(Path(source)).recording
+        bag_camera = open_source(Path(source)).bag_camera
     except SegError:
         # The replay node says what is wrong.
         return ""
-    return recording.camera_name if recording else ""
+    return bag_camera.camera_name if bag_camera else ""

@@ -14,7 +14,7 @@ from seg_core.model.published import PublishedClasses
 from seg_core.support.errors import SegError
 from seg_ros.masks.classes_json import ClassesSince, classes_of, read_history
 from seg_ros.masks.label_info import HAS_VISION_MSGS, LATCHED, subscribe_to_label_info
-from seg_ros.masks.notices import CLASSES_TOPIC
+from seg_ros.masks.metadata import CLASSES_TOPIC
 from seg_ros.masks.retry_queue import LONGEST_WAIT_SECONDS, NotReadyError
 from seg_ros.messages.stamps import nanoseconds_of
 

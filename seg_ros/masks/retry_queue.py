@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from rclpy.node import Node
 
 from seg_core.support.errors import SegError
-from seg_ros.diagnostics.health import ERROR, WARN, Problem, SparingLog
+from seg_ros.diagnostics.health import ERROR, WARN, Problem, ThrottledLog
 from seg_ros.diagnostics.statistics import Snapshot, Statistics
 from seg_ros.middleware.subscription import steady_timer
 
@@ -28,7 +28,7 @@ class NotReadyError(SegError):
 class RetryQueue(Generic[Item]):
     """Works on items in order, and retries on a timer so as not to block. Each is counted as labelled or rejected."""
 
-    def __init__(self, node: Node, log: SparingLog, noun: str, work: Callable[[Item], None]) -> None:
+    def __init__(self, node: Node, log: ThrottledLog, noun: str, work: Callable[[Item], None]) -> None:
         self.statistics = Statistics(time.monotonic())
         self._noun = noun
         self._work = work

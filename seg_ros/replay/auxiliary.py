@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from seg_core.media.bags.definitions import TRANSFORMS, message_types
-from seg_core.media.bags.records import Message, Topic
+from seg_core.media.bags.storage import Message, Topic
 from seg_core.media.messages import LITTLE_ENDIAN_CDR, byte_order, read_header, to_nanoseconds
 from seg_core.support.errors import SegError, first_line
 

@@ -8,9 +8,9 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo, PointCloud2
 
+from seg_core.media.bags.camera import BagCamera
 from seg_core.media.bags.definitions import TF, TF_STATIC
-from seg_core.media.bags.recording import Recording
-from seg_core.media.bags.records import Topic
+from seg_core.media.bags.storage import Topic
 from seg_core.support.errors import SegError
 from seg_ros.masks.label_info import LATCHED
 from seg_ros.replay.auxiliary import AuxiliaryMessage, read_transforms, write_transforms
@@ -22,23 +22,23 @@ TF_QOS = {TF: QoSProfile(depth=1000), TF_STATIC: LATCHED}
 
 
 class AuxiliaryTopics:
-    def __init__(self, node: Node, recording: Recording | None) -> None:
+    def __init__(self, node: Node, bag_camera: BagCamera | None) -> None:
         self._node = node
-        self._recording = recording
+        self._bag_camera = bag_camera
         self.publishers: dict[Topic, Any] = {}
         self._static: dict[str, Any] = {}
         self.has_sparse_camera_info = False
 
     def add_camera_info(self, name: str) -> None:
-        if recording := self._recording:
-            infos = recording.camera_info()
-            self.has_sparse_camera_info = 2 * sum(recording.bag.counts[topic] for topic in infos) <= recording.length
+        if bag_camera := self._bag_camera:
+            infos = bag_camera.camera_info()
+            self.has_sparse_camera_info = 2 * sum(bag_camera.bag.counts[topic] for topic in infos) <= bag_camera.length
             self._add(infos, CameraInfo, name, SENSOR_DEPTH)
 
     def add_clouds_and_transforms(self, points_topic: str) -> None:
-        if recording := self._recording:
-            self._add(self._chosen_clouds(recording, points_topic), PointCloud2, "points", SENSOR_DEPTH)
-            self._add_transforms(recording.transforms())
+        if bag_camera := self._bag_camera:
+            self._add(self._chosen_clouds(bag_camera, points_topic), PointCloud2, "points", SENSOR_DEPTH)
+            self._add_transforms(bag_camera.transforms())
         elif points_topic:
             raise SegError("points_topic is set, but the source is not a bag")
 
@@ -56,8 +56,8 @@ class AuxiliaryTopics:
         if topics:
             self.publishers.update(dict.fromkeys(topics, self._node.create_publisher(kind, name, qos)))
 
-    def _chosen_clouds(self, recording: Recording, wanted: str) -> list[Topic]:
-        clouds = recording.clouds()
+    def _chosen_clouds(self, bag_camera: BagCamera, wanted: str) -> list[Topic]:
+        clouds = bag_camera.clouds()
         names = sorted({topic.name for topic in clouds})
         if wanted:
             chosen = [topic for topic in clouds if topic.name.strip("/") == wanted.strip("/")]

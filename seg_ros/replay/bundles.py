@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from seg_core.media.bags.definitions import CAMERA_INFO
-from seg_core.media.bags.records import Message
+from seg_core.media.bags.storage import Message
 from seg_core.media.source import Frame
 from seg_core.support.errors import SegError
 from seg_ros.replay.auxiliary import AuxiliaryMessage, read_auxiliary, with_stamp

@@ -40,13 +40,13 @@ class ReplayCamera:
         path = Path(setting("source"))
         topic = setting("topic") or recorded_topic_of(path, name, node.resolve_topic_name(f"{prefix}image"))
         self.source = open_source(path, topic or None, bit_depth=setting("bit_depth"))
-        self.origin = (path, self.source.recording.camera_name if self.source.recording else topic)
+        self.origin = (path, self.source.bag_camera.camera_name if self.source.bag_camera else topic)
         if self.source.length == 1:
             for frame in islice(self.source.frames(), 1):
                 frame.read()
 
         self._info = read_camera_info(setting("camera_info_url"), name) if setting("camera_info_url") else None
-        self.auxiliary_topics = AuxiliaryTopics(node, self.source.recording)
+        self.auxiliary_topics = AuxiliaryTopics(node, self.source.bag_camera)
         if self._info:
             self._infos = node.create_publisher(CameraInfo, f"{prefix}camera_info", SENSOR_DEPTH)
         else:
@@ -61,15 +61,15 @@ class ReplayCamera:
         self.published = 0
 
     def events(self, warn: Callable[[str], None]) -> Iterator[SourceItem]:
-        recording = self.source.recording
+        bag_camera = self.source.bag_camera
         try:
-            for item in recording.events(self.auxiliary_topics.publishers) if recording else self.source.frames():
+            for item in bag_camera.events(self.auxiliary_topics.publishers) if bag_camera else self.source.frames():
                 yield SourceItem(self.name, item)
         except DamageError as error:  # It stays in the source's findings.
             warn(str(error))
 
     def publish(self, frame: Frame, rgb: np.ndarray, stamp_ns: int) -> None:
-        frame_id = self.name if self.name and not self.source.recording else frame.frame_id
+        frame_id = self.name if self.name and not self.source.bag_camera else frame.frame_id
         if self._info:
             if (calibrated := Size(self._info.width, self._info.height)) != size_of(rgb):
                 raise SegError(f"camera_info_url is for {calibrated}, but the frames are {size_of(rgb)}")

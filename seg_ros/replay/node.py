@@ -14,7 +14,7 @@ from rclpy.node import Node
 from seg_core.media.source import Frame
 from seg_core.media.timing import CameraClock
 from seg_core.support.errors import SegError, describe
-from seg_ros.diagnostics.health import SparingLog
+from seg_ros.diagnostics.health import ThrottledLog
 from seg_ros.launching.arguments import CAMERA_SETTINGS
 from seg_ros.process.camera_names import camera_names
 from seg_ros.process.main import Process
@@ -63,7 +63,7 @@ class ReplayNode(Node):
     def __init__(self, process: Process) -> None:
         super().__init__("replay")
         self._process = process
-        self._log = SparingLog(self)
+        self._log = ThrottledLog(self)
         per_camera = {name: SETTINGS[name] for name in CAMERA_SETTINGS["replay"]}
         settings = self._settings = Parameters(self, SETTINGS, for_parts=per_camera)
         names = camera_names(settings["cameras"])
@@ -73,7 +73,7 @@ class ReplayNode(Node):
             raise SegError(
                 f"two cameras would play the same frames; give each its own, as {names[-1]}.topic or .source"
             )
-        if len({not camera.source.recording for camera in self._cameras.values()}) > 1:
+        if len({not camera.source.bag_camera for camera in self._cameras.values()}) > 1:
             raise SegError("some cameras' sources are bags and some are not, so they have no time in common")
         self._restamper: Restamper | None = None
         process.start_thread(self._play)

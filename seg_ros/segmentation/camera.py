@@ -34,7 +34,7 @@ class ReceivedFrame(NamedTuple):
     """`age_seconds` is from its stamp to its arrival, if the stamp can be believed."""
 
     header: Header
-    picture: camera_decoder.Decoded[MessageInfo]
+    picture: camera_decoder.LazyImage[MessageInfo]
     arrival_time: float
     age_seconds: float | None
 
@@ -100,7 +100,7 @@ class Camera:
             self._reject("the video arrives faster than it can be decoded")
 
     def _on_picture(
-        self, enqueue: Callable[[Camera, ReceivedFrame], bool], picture: camera_decoder.Decoded[MessageInfo]
+        self, enqueue: Callable[[Camera, ReceivedFrame], bool], picture: camera_decoder.LazyImage[MessageInfo]
     ) -> None:
         now = time.monotonic()
         header, arrival_time = picture.tag
@@ -137,7 +137,7 @@ class Camera:
         header, _, arrival_time, age_seconds = frame.received
         publishers = self._publishers
         began = time.monotonic()
-        publishers.notices.announce(frame.stream.classes, header.stamp_ns, result.repeated)
+        publishers.metadata.announce(frame.stream.classes, header.stamp_ns, result.repeated)
         publishers.publish_images(frame.topics, header, result)
         done = time.monotonic()
         self._monitor.add(result, header.stamp_ns, done)

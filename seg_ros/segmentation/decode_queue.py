@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from seg_core.media.bit_depth import BitDepth
-from seg_core.media.camera_decoder import CameraDecoder, Decoded
+from seg_core.media.camera_decoder import CameraDecoder, LazyImage
 from seg_core.media.messages import Header
 
 MOST_WAITING_PACKETS = 30
@@ -26,7 +26,7 @@ class DecodeQueue:
     A video's packets depend on each other, so all are decoded, on a thread of the camera's own.
     """
 
-    def __init__(self, kind: str, depth: BitDepth, on_picture: Callable[[Decoded[MessageInfo]], None]) -> None:
+    def __init__(self, kind: str, depth: BitDepth, on_picture: Callable[[LazyImage[MessageInfo]], None]) -> None:
         self._kind = kind
         self._decoder: CameraDecoder[MessageInfo] = CameraDecoder(depth)
         self._on_picture = on_picture

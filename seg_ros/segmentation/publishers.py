@@ -14,7 +14,7 @@ from std_msgs.msg import Float32
 from seg_core.media.images import encode_image
 from seg_core.runtime.request import OUTPUTS, Result
 from seg_core.runtime.stream import Stream
-from seg_ros.masks.notices import MaskNotices
+from seg_ros.masks.metadata import MaskMetadataPublisher
 from seg_ros.messages import cdr
 from seg_ros.middleware.events import create_publisher
 from seg_ros.segmentation.rate_limit import RateLimit
@@ -43,7 +43,7 @@ class CameraPublishers:
         self._images[JPEG_OVERLAY] = self._publisher(CompressedImage, jpeg_topic, IMAGE_DEPTH)
         self._metrics = {metric: self._publisher(Float32, f"~/{prefix}{metric}", METRIC_DEPTH) for metric in METRICS}
         self._timing = self._publisher(DiagnosticArray, f"~/{prefix}timing", TIMING_DEPTH)
-        self.notices = MaskNotices(node, self._images["labels"].topic_name, stream.classes)
+        self.metadata = MaskMetadataPublisher(node, self._images["labels"].topic_name, stream.classes)
         self._jpeg_limit = RateLimit()
 
     def _publisher(self, kind: Any, topic: str, depth: int) -> Any:
@@ -53,7 +53,7 @@ class CameraPublishers:
     def close(self) -> None:
         for publisher in (*self._images.values(), *self._metrics.values(), self._timing):
             self._node.destroy_publisher(publisher)
-        self.notices.close()
+        self.metadata.close()
 
     def subscribed_topics(self) -> list[str]:
         return [topic for topic, publisher in self._images.items() if publisher.get_subscription_count()]

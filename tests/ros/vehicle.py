@@ -10,10 +10,10 @@ from sensor_msgs.msg import CameraInfo
 
 from grounds import World
 from seg_core.geometry.camera_model import CameraModel
-from seg_core.geometry.odometry import Pose
-from seg_core.geometry.poses import quaternion_of, turn_about
+from seg_core.geometry.odometry import Pose2D
+from seg_core.geometry.poses import quaternion_of, rotation_from_vector
 from seg_core.media.sizes import Size
-from seg_ros.masks.notices import MaskNotices
+from seg_ros.masks.metadata import MaskMetadataPublisher
 from seg_ros.process.camera_names import prefix_of
 from streets import CLASSES, ID, open_road
 
@@ -46,7 +46,7 @@ class Vehicle:
             "grid_node", fixed_frame="odom", cameras=list(self.mounts), max_range=15.0, **parameters
         )
         self.maps = ros.collect(OccupancyGrid, "grid/map", 2)
-        self.pose, self.ground, self.blocks = Pose(0.0, 0.0, 0.0), open_road, []
+        self.pose, self.ground, self.blocks = Pose2D(0.0, 0.0, 0.0), open_road, []
         self.working, self.has_odometry, self.is_frozen = list(self.mounts), True, False
         self._odometry = tf2_ros.TransformBroadcaster(ros.node)
         self._info = CameraInfo(width=camera.size.width, height=camera.size.height, k=list(map(float, camera.k)))
@@ -55,10 +55,10 @@ class Vehicle:
         for name, (ahead, left, yaw) in self.mounts.items():
             world, prefix = World(camera, 1.5, pitch, yaw, ID["sky"]), prefix_of(name)
             static.append(turned(transform("base_link", f"{name}_eye", 0, ahead, left, 1.5), world.axes.T))
-            notices = MaskNotices(ros.node, f"/{prefix}labels", CLASSES)
+            metadata = MaskMetadataPublisher(ros.node, f"/{prefix}labels", CLASSES)
             self._cameras[name] = (
                 world,
-                notices,
+                metadata,
                 ros.camera(f"{prefix}camera_info", CameraInfo),
                 ros.camera(f"{prefix}labels"),
             )
@@ -67,13 +67,15 @@ class Vehicle:
     def send(self):
         stamp, (x, y, yaw) = time.time_ns(), map(float, self.pose)
         if self.has_odometry:
-            self._odometry.sendTransform(turned(transform("odom", "base_link", stamp, x, y), turn_about(0, 0, yaw)))
+            self._odometry.sendTransform(
+                turned(transform("odom", "base_link", stamp, x, y), rotation_from_vector(0, 0, yaw))
+            )
         for name in self.working:
-            world, notices, infos, masks = self._cameras[name]
+            world, metadata, infos, masks = self._cameras[name]
             foot = self.pose.place(np.array(self.mounts[name][:2])[:, None])[:, 0]
             mask = world.mask((*foot, yaw), self.ground, self.blocks)
             infos.publish(stamped(self._info, stamp, f"{name}_eye"))
-            notices.announce(CLASSES, stamp, self.is_frozen)
+            metadata.announce(CLASSES, stamp, self.is_frozen)
             masks.publish(image_message(np.dstack([mask] * 3), "mono8", stamp))
         return stamp
 

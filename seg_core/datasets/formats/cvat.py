@@ -11,6 +11,7 @@ from typing import Any
 
 from seg_core.datasets.contents import MaskLabels
 from seg_core.datasets.formats.voc import IMAGES, MASKS, split_lists
+from seg_core.datasets.mask_readers import BLACK
 from seg_core.datasets.masks import PixelValue
 from seg_core.datasets.pairing import (
     NothingLabelledError,
@@ -21,7 +22,6 @@ from seg_core.datasets.pairing import (
     pair_labelled,
 )
 from seg_core.datasets.reader_choice import sample_masks
-from seg_core.datasets.readings import BLACK
 from seg_core.datasets.splits import UNSPLIT
 from seg_core.datasets.text_files import numbered_lines
 from seg_core.model.class_file import label_set_of

@@ -13,7 +13,7 @@ import numpy as np
 
 from seg_core.datasets.formats.cvat import LABEL_MAP, MODEL_LABELLED_MARK
 from seg_core.datasets.formats.voc import IMAGES, LISTS, MASKS
-from seg_core.datasets.readings import BLACK
+from seg_core.datasets.mask_readers import BLACK
 from seg_core.datasets.splits import UNSPLIT
 from seg_core.media.images import write_image
 from seg_core.model.folder import ModelClass

@@ -13,9 +13,9 @@ from seg_core.media.bags import METADATA_FILE
 from seg_core.media.bags.mcap_file import McapFile
 from seg_core.media.bags.parts import join_parts
 from seg_core.media.bags.random_access import open_reader
-from seg_core.media.bags.records import BagFile, Message, Topic
 from seg_core.media.bags.ros1_file import Ros1File
 from seg_core.media.bags.sqlite_file import SqliteFile
+from seg_core.media.bags.storage import BagFile, Message, Topic
 from seg_core.media.image_files import IMAGE_SUFFIXES
 from seg_core.media.images import natural_order
 from seg_core.media.source import Findings

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from seg_core.media.bags.decompression import MAX_RECORDS_IN_A_CHUNK, OverLimitError, check_length
 from seg_core.media.bags.random_access import ByteReader, PlainReader, open_reader
-from seg_core.media.bags.records import BagFile, Message, Topic
+from seg_core.media.bags.storage import BagFile, Message, Topic
 from seg_core.media.source import Findings
 
 SPAN_BYTES = 1 << 20

@@ -17,7 +17,7 @@ from mcap.reader import SeekingReader
 from seg_core.media.bags.chunked import ChannelMessage, ChunkedFile, FileRecord, Span, read_body
 from seg_core.media.bags.decompression import decompress
 from seg_core.media.bags.random_access import ByteReader
-from seg_core.media.bags.records import Topic
+from seg_core.media.bags.storage import Topic
 from seg_core.media.source import Findings
 
 RECORD_HEADER = struct.Struct("<BQ")

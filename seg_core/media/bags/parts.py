@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from seg_core.media.bags.records import BagFile
-from seg_core.media.messages import CAMERA_KINDS
+from seg_core.media.bags.storage import BagFile
+from seg_core.media.messages import CAMERA_MESSAGE_TYPES
 
 # A recorder may lose messages while it closes a file, and its threads log slightly out of order.
 LONGEST_GAP_NS = 2 * 10**9
@@ -26,7 +26,7 @@ class Part(NamedTuple):
     @classmethod
     def of(cls, file: BagFile) -> Part:
         topics = frozenset(topic.name for topic in file.counts)
-        cameras = frozenset(topic.name for topic in file.counts if topic.kind in CAMERA_KINDS)
+        cameras = frozenset(topic.name for topic in file.counts if topic.kind in CAMERA_MESSAGE_TYPES)
         return cls(file.path, *file.log_times(), sum(file.counts.values()), topics, cameras)
 
     def continues(self, earlier: Part) -> bool:

@@ -14,7 +14,7 @@ from rosbags.rosbag1.reader import Header, RecordType
 from seg_core.media.bags.chunked import ChannelMessage, ChunkedFile, FileRecord, Span, read_body
 from seg_core.media.bags.decompression import MAX_RECORD_BYTES, decompress
 from seg_core.media.bags.random_access import ByteReader, open_reader
-from seg_core.media.bags.records import Topic
+from seg_core.media.bags.storage import Topic
 from seg_core.media.source import Findings
 
 MAX_HEADER_BYTES = 1 << 16

@@ -10,8 +10,8 @@ from typing import Any
 import apsw
 import numpy as np
 
-from seg_core.media.bags.records import BagFile, Message, Topic
 from seg_core.media.bags.sqlite_access import Database
+from seg_core.media.bags.storage import BagFile, Message, Topic
 from seg_core.media.source import Findings
 from seg_core.support.errors import first_line
 

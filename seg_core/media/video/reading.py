@@ -11,7 +11,7 @@ import av
 import numpy as np
 
 from seg_core.media.sizes import MAX_SIDE
-from seg_core.media.source import Findings, Frame, Source, name_a_few, numbered_name
+from seg_core.media.source import Findings, Frame, Source, abridged_list, numbered_name
 from seg_core.media.video.display import DisplayFrame, Orientation, display_orientation
 from seg_core.media.video.frame_index import FrameIndex, index_frames, packets
 from seg_core.media.video.tracks import choose_track, video_stream
@@ -137,7 +137,7 @@ def open_video(path: Path, topic: str | None = None) -> Source:
     if remark:
         findings.add_remark(remark)
     if index.pauses:
-        times = name_a_few([f"{seconds:.2f} s" for seconds in index.pauses])
+        times = abridged_list([f"{seconds:.2f} s" for seconds in index.pauses])
         findings.add_remark(f"{path} skips frames after {times}; the camera dropped them, or they were lost")
 
     def frames() -> Iterator[Frame]:

@@ -14,7 +14,7 @@ from seg_core.runtime.backends.interface import NOT_FINITE, Scorer
 from seg_core.runtime.engines.job import FinishedImages, Job, Stopwatch
 from seg_core.runtime.masks.confidence import confidence_of
 from seg_core.runtime.masks.drawing import pictures_of
-from seg_core.runtime.masks.enlarge import enlarged_argmax
+from seg_core.runtime.masks.upsample import upsampled_argmax
 from seg_core.runtime.view import View
 from seg_core.support.errors import SegError
 
@@ -35,7 +35,7 @@ def draw_images(job: Job, upright_logits: np.ndarray) -> dict[str, np.ndarray]:
     if request.needs_confidence:
         images["confidence"] = _in_camera(confidence_of(logits, view), view, 0)
     if request.needs_labels:
-        labels = enlarged_argmax(logits, *view.samplings(size_of(logits)), job.classes.lookup)
+        labels = upsampled_argmax(logits, *view.samplings(size_of(logits)), job.classes.lookup)
         labels = images["labels"] = _in_camera(labels, view, UNLABELLED)
         if request.threshold:
             highest_unsure = request.least_confidence - 1

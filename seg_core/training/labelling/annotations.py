@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from seg_core.datasets.readings import Ids
+from seg_core.datasets.mask_readers import IdReader
 from seg_core.media.sizes import size_of
 from seg_core.model.class_mapping import map_classes
 from seg_core.model.class_tree import ClassTree
@@ -68,7 +68,9 @@ class Annotations:
             self._hinted = self._codes_by_name(source.hint_classes, classes, {}, "hint_classes")
             self._hint_codes = np.full(256, UNLABELLED, np.uint8)
             self._hint_codes[: len(source.hint_classes)] = list(self._hinted.values())
-            self._hint_reading = Ids(LabelSet(tuple(source.hint_classes), (), ids_in_order(len(source.hint_classes))))
+            self._hint_reading = IdReader(
+                LabelSet(tuple(source.hint_classes), (), ids_in_order(len(source.hint_classes)))
+            )
 
     def _codes_by_name(self, names: list[str], classes: ClassTree, renames: dict[str, str], key: str) -> dict[str, int]:
         try:

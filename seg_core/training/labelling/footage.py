@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from seg_core.evaluation.picking import CANDIDATES_PER_PICK, choose, rate_frames, spread_frames
-from seg_core.export.good_frames import GoodFrames, spread_evenly
+from seg_core.media.good_frames import GoodFrames, spread_evenly
 from seg_core.media.images import resize
 from seg_core.media.sizes import Size, fit_pixel_count, size_of
 from seg_core.model.folder import Model

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from seg_core.media.images import resize
 from seg_core.media.sizes import Size, fit_pixel_count, size_of
-from seg_core.model.class_mapping import nearest_twin
+from seg_core.model.class_mapping import nearest_equivalent
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import Model, ModelInfo
 from seg_core.model.label_sets import BACKGROUND, LabelSet, ids_in_order, is_background
@@ -36,7 +36,7 @@ def taught_label_set(info: ModelInfo) -> LabelSet:
 
 def merging_matrix(source: ClassTree, target: ClassTree) -> Tensor:
     """Sums the probabilities of the source's classes into the target's, by name and parent."""
-    twins = [nearest_twin(name, source, target) for name in source.names]
+    twins = [nearest_equivalent(name, source, target) for name in source.names]
     return torch.tensor([[float(twin == name) for name in target.names] for twin in twins])
 
 

@@ -85,7 +85,7 @@ def test_exports_open_with_their_own_classes(tmp_path, export):
     frames = pickle.loads(pickle.dumps(open_dataset(tmp_path, "val")))
     assert len(frames) == 1 and (frames[0][0].argmax(2) == THIRDS).mean() > 0.98
     assert sorted(frames.label_set.names) == ["background", "cone", "track"]
-    assert np.array_equal(frames.in_classes(ClassTree(("background", "track", "cone")), {})[0][1], THIRDS)
+    assert np.array_equal(frames.mapped_to(ClassTree(("background", "track", "cone")), {})[0][1], THIRDS)
 
 
 @settings(max_examples=25)

@@ -209,5 +209,5 @@ def test_the_summary_says_what_was_understood(tmp_path):
         f"2 frames in all of {tmp_path}: layout folder, masks read as ids",
         "  a 33.3%, c 33.3%, unlabelled 33.3%; no b",
     ]
-    mapped = frames.in_classes(ClassTree(("c", "x")), {"a": "x", "b": "x"})
+    mapped = frames.mapped_to(ClassTree(("c", "x")), {"a": "x", "b": "x"})
     assert mapped.summary(mapped.count_pixels()[:, :2]).endswith("\n  c 50%, x 50%")

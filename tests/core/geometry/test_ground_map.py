@@ -9,7 +9,7 @@ from seg_core.geometry.camera_model import CameraModel
 from seg_core.geometry.ground_map import GroundMap, Memory
 from seg_core.geometry.ground_view import GroundView
 from seg_core.geometry.map_legend import Legend
-from seg_core.geometry.odometry import Pose
+from seg_core.geometry.odometry import Pose2D
 from seg_core.media.sizes import Size
 from streets import CLASSES, ID, open_road
 
@@ -17,7 +17,7 @@ PINHOLE = CameraModel(Size(400, 240), (200.0, 0, 199.5, 0, 200.0, 119.5, 0, 0, 1
 FISHEYE = CameraModel(Size(400, 300), (115.0, 0, 199.5, 0, 115.0, 149.5, 0, 0, 1), distortion_model="equidistant")
 FRONT = World(PINHOLE, sky=ID["sky"])
 # The nearest ground that it sees is 2.5 m ahead.
-START = Pose(0, 0, 0)
+START = Pose2D(0, 0, 0)
 PERIOD = 0.1
 
 
@@ -43,7 +43,7 @@ class Drive:
 
     def wait(self, seconds):
         self.seconds += seconds
-        self.map.grow_older(seconds)
+        self.map.age_by(seconds)
 
     def centres(self):
         rows, columns = np.indices(self.map.costs().shape)
@@ -67,9 +67,9 @@ def test_ground_is_unknown_until_seen_and_again_after_the_memory():
     assert (drive.map.costs() == -1).all()
     drive.look(block(8, height=2), frames=2)
     assert [drive.cost(*at) for at in ((5, 0), (1, 0), (12, 0), (5, 8), (-5, 0))] == [0, -1, -1, -1, -1]
-    drive.look(pose=Pose(0, 0, np.pi / 2), frames=28)
+    drive.look(pose=Pose2D(0, 0, np.pi / 2), frames=28)
     assert drive.cost(5, 0) == 0 and drive.marks() > 6
-    drive.look(pose=Pose(0, 0, np.pi / 2), frames=4)
+    drive.look(pose=Pose2D(0, 0, np.pi / 2), frames=4)
     assert (drive.cost(5, 0), drive.cost(0, 5), drive.marks()) == (-1, 0, 0)
 
 
@@ -104,7 +104,7 @@ def test_one_wrong_frame_frees_nothing_behind_a_wall_but_known_ground_stays_behi
 def test_ground_that_only_another_camera_sees_is_kept():
     drive, van = Drive(), block(4, 0, "truck", 3)
     for _ in range(3):
-        drive.look(van, pose=Pose(0, 4, 0), camera="side")
+        drive.look(van, pose=Pose2D(0, 4, 0), camera="side")
         drive.look(van)
         assert drive.cost(10, 0) == 0
 
@@ -121,14 +121,14 @@ def test_one_wrong_frame_of_pavement_blocks_nothing():
 
 
 def test_a_near_sighting_outweighs_far_ones():
-    drive, far = Drive(), Pose(-12, 0, 0)
+    drive, far = Drive(), Pose2D(-12, 0, 0)
     drive.look(block(3), frames=2)
     marked = drive.marks()
     drive.look(
         pose=far, ground=lambda x, y: np.where(np.hypot(x - 4, y - 2) < 1, ID["sidewalk"], ID["road"]), frames=30
     )
     assert drive.marks() == marked > 6
-    drive.look(pose=Pose(-2, 0, 0), frames=2)
+    drive.look(pose=Pose2D(-2, 0, 0), frames=2)
     assert drive.marks() == 0
 
 
@@ -137,7 +137,7 @@ def test_of_two_cameras_that_disagree_the_nearer_wins(near_camera_sees_it):
     drive, thing = Drive(), block(4)
     for _ in range(6):
         drive.look(*[thing] * near_camera_sees_it, period=0.01)
-        drive.look(*[thing] * (not near_camera_sees_it), pose=Pose(-10, 0, 0), camera="far", period=0.02)
+        drive.look(*[thing] * (not near_camera_sees_it), pose=Pose2D(-10, 0, 0), camera="far", period=0.02)
     assert bool(drive.marks()) == near_camera_sees_it
 
 
@@ -166,7 +166,7 @@ def test_a_box_stays_marked_while_the_vehicle_comes_up_to_it_and_passes(height, 
     drive.look(box, frames=2)
     at_first = drive.marks(box)
     for x in np.arange(0, 9 if side else 6, 0.2):
-        drive.look(box, pose=Pose(x, 0, 0))
+        drive.look(box, pose=Pose2D(x, 0, 0))
         assert drive.marks(box) >= 0.8 * at_first > 5
     assert drive.marks() == drive.marks(box, 0.5), "no smear where its top hid the ground"
 
@@ -175,7 +175,7 @@ def test_a_box_stays_marked_while_the_vehicle_comes_up_to_it_and_passes(height, 
 def test_a_box_nearer_than_the_nearest_ground_is_kept_while_it_shows_and_cleared_when_it_goes(approaches):
     drive, box = Drive(memory=3), block(1.8, height=1.0)
     for x in np.arange(-3, 0, 0.2) if approaches else ():
-        drive.look(box, pose=Pose(x, 0, 0))
+        drive.look(box, pose=Pose2D(x, 0, 0))
     drive.look(box, frames=50)
     marked = drive.marks(box, 0.2 if approaches else 0.6)
     drive.look()
@@ -189,14 +189,14 @@ def test_unlabelled_ground_frees_and_clears_nothing(hidden):
     drive = Drive()
     drive.look(block(4), frames=2)
     marked = drive.marks()
-    drive.look(pose=Pose(0, 0, 0.5), ground=lambda x, y: np.where(np.hypot(x, y) < 7, hidden, ID["road"]), frames=9)
+    drive.look(pose=Pose2D(0, 0, 0.5), ground=lambda x, y: np.where(np.hypot(x, y) < 7, hidden, ID["road"]), frames=9)
     assert drive.marks() == marked and (drive.cost(2, 4), drive.cost(4, 8)) == (-1, 0)
 
 
 def test_a_lost_cameras_free_ground_is_unknown_and_its_obstacles_stay():
     drive = Drive()
     drive.look(block(6), frames=2)
-    drive.look(pose=Pose(0, 0, np.pi), camera="rear")
+    drive.look(pose=Pose2D(0, 0, np.pi), camera="rear")
     drive.map.drop_camera("front")
     x, _ = drive.centres()
     assert not (drive.map.costs()[x > 0] == 0).any() and drive.marks() > 6 and drive.cost(-5, 0) == 0
@@ -235,10 +235,10 @@ def test_bad_costs_are_named(costs, cause):
 @settings(max_examples=8, deadline=None)
 @given(st.floats(-6e6, 6e6), st.floats(-1e3, 1e3), st.floats(-4, 4))
 def test_it_rolls_anywhere_in_the_fixed_frame_and_keeps_what_it_saw_in_place(x, y, yaw):
-    drive, start = Drive(), Pose(x, y, yaw)
+    drive, start = Drive(), Pose2D(x, y, yaw)
     mask = FRONT.mask(START, lambda x, y: np.where(np.hypot(x - 6, y - 1) < 1, ID["sidewalk"], ID["road"]))
     view = GroundView(PINHOLE, FRONT.to_camera, 20, 0.1)
-    for pose, shown in ((start, mask), (start, mask), (Pose(x + 7, y - 4, yaw), np.full_like(mask, 255))):
+    for pose, shown in ((start, mask), (start, mask), (Pose2D(x + 7, y - 4, yaw), np.full_like(mask, 255))):
         drive.map.update("front", view, shown, drive.lookup, pose, 0)
     centre = [axis[drive.map.costs() == 100].mean() for axis in drive.centres()]
     np.testing.assert_allclose(centre, start.place(np.array([[6], [1]]))[:, 0], rtol=0, atol=0.08)
@@ -255,11 +255,11 @@ def test_four_fisheyes_on_a_turning_vehicle_draw_the_bend_where_it_is():
         return np.abs(np.hypot(x, y - radius) - radius)
 
     for yaw in np.linspace(0, np.pi / 2, 16):
-        vehicle = Pose(radius * np.sin(yaw), radius * (1 - np.cos(yaw)), yaw)
+        vehicle = Pose2D(radius * np.sin(yaw), radius * (1 - np.cos(yaw)), yaw)
         for name, (ahead, left, _) in mounts.items():
             drive.look(
                 *boxes,
-                pose=Pose(*vehicle.place(np.array([[ahead], [left]]))[:, 0], yaw),
+                pose=Pose2D(*vehicle.place(np.array([[ahead], [left]]))[:, 0], yaw),
                 ground=lambda x, y: np.where(from_the_middle(x, y) < 3.5, ID["road"], ID["sidewalk"]),
                 world=worlds[name],
                 camera=name,

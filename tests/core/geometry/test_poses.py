@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seg_core.geometry.poses import quaternion_of, rigid_transform, turn_about
+from seg_core.geometry.poses import quaternion_of, rigid_transform, rotation_from_vector
 
 
 def test_a_transform_rotates_and_then_translates():
@@ -13,5 +13,5 @@ def test_a_transform_rotates_and_then_translates():
 
 @given(st.tuples(*[st.floats(-2, 2)] * 3))
 def test_a_quaternion_gives_its_rotation_back(axis):
-    turn = turn_about(*axis)
+    turn = rotation_from_vector(*axis)
     np.testing.assert_allclose(rigid_transform((0, 0, 0), quaternion_of(turn))[:3, :3], turn, atol=1e-4)

@@ -191,8 +191,8 @@ def test_our_own_outputs_in_a_bag_are_no_cameras(tmp_path, node):
     messages = [(topic, 1, image(1)) for topic in ("/camera/color", "/grid/map_image", *ours)]
     messages += [(topic, 1, make("std_msgs/Float32", 1)) for topic in (f"{node}/processing_ms", "/grid/map")]
     bag = write_messages(tmp_path / "bag", "mcap", messages)
-    assert open_source(bag).recording.camera_name == "/camera/color"
-    assert open_source(bag, ours[1]).recording.camera_name == ours[1]
+    assert open_source(bag).bag_camera.camera_name == "/camera/color"
+    assert open_source(bag, ours[1]).bag_camera.camera_name == ours[1]
 
 
 def test_outputs_can_be_chosen_and_change_no_row(seg, refused, predict, week, tmp_path):

@@ -125,7 +125,7 @@ def test_upper_case_hidden_files_and_split_lists(tmp_path):
 
 def test_classes_are_mapped_by_name(tmp_path):
     frames = open_dataset(data_sets.own_folder(tmp_path), "all")
-    assert frames.in_classes(ClassTree(("blue", "warm")), {"red": "warm", "green": "ignore"})[0][1][
+    assert frames.mapped_to(ClassTree(("blue", "warm")), {"red": "warm", "green": "ignore"})[0][1][
         0, ::32
     ].tolist() == [
         1,
@@ -133,7 +133,7 @@ def test_classes_are_mapped_by_name(tmp_path):
         0,
     ]
     with pytest.raises(SegError, match="class 'red' is not one of the model's"):
-        frames.in_classes(ClassTree(("blue", "green")), {})
+        frames.mapped_to(ClassTree(("blue", "green")), {})
 
 
 @given(st.floats(0.2, 3), st.floats(0, 45), st.sampled_from([None, 0, 2]), st.integers(0, 999))
@@ -167,6 +167,6 @@ def test_real_data():
         assert {camvid_split_of(image.stem) for image, _ in open_dataset(SHARED_DATA / "camvid", split).pairs} == {
             split
         }
-    kitti = open_dataset(SHARED_DATA / "kitti_semantic", "val", classes="cityscapes").in_classes(CAMVID.tree, {})
+    kitti = open_dataset(SHARED_DATA / "kitti_semantic", "val", classes="cityscapes").mapped_to(CAMVID.tree, {})
     assert len(kitti) == 20
     assert (kitti[0][1][-20:, 380:460] == CAMVID.names.index("road")).mean() > 0.9

@@ -10,7 +10,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from helpers import TINY_CLASSES, stripes
 from seg_ros.masks.classes_json import classes_of
 from seg_ros.masks.label_info import LATCHED
-from seg_ros.masks.notices import MaskNotices
+from seg_ros.masks.metadata import MaskMetadataPublisher
 from streets import CLASSES, ID, face, lidar_scene, vehicle
 
 WHY = "tf2 and sensor_msgs_py come only with a ROS distribution"
@@ -176,7 +176,7 @@ def test_objects_in_the_clouds_frame_with_ids_that_hold(ros):
         ros.collect(messages.Detection3DArray, "cloud/objects"),
         ros.collect(MarkerArray, "cloud/markers"),
     )
-    notices = MaskNotices(ros.node, "/labels", CLASSES)
+    metadata = MaskMetadataPublisher(ros.node, "/labels", CLASSES)
     # The camera's frame is no optical one, and odom is turned against the LiDAR.
     turned = transform("odom", "lidar", ahead=500.0)
     turned.transform.rotation.z, turned.transform.rotation.w = 0.6, 0.8
@@ -207,7 +207,7 @@ def test_objects_in_the_clouds_frame_with_ids_that_hold(ros):
     # Another model calls the truck's id something else, and the tracks' earlier votes must not count for that.
     names = {ID["truck"]: "tree", ID["road"]: "road", ID["obstacle"]: "obstacle", 40: "car"}
     change = next(rig.stamps)
-    notices.announce(classes_of(names, {}, {}), change, False)
+    metadata.announce(classes_of(names, {}, {}), change, False)
     rig.mask = image_message(np.dstack([np.array([40, ID["road"], ID["obstacle"]], np.uint8)[LABELS]] * 3), "mono8")
     ros.spin(0.3)
     after = ros.until(lambda: [each for each in objects if stamp_of(each) > change], rig.send)[0].detections[0]

@@ -15,7 +15,7 @@ from seg_core.geometry.camera_model import CameraModel
 from seg_core.media.sizes import Size
 from seg_ros.masks.classes_json import classes_of
 from seg_ros.masks.label_info import LATCHED, publish_label_info
-from seg_ros.masks.notices import MaskNotices
+from seg_ros.masks.metadata import MaskMetadataPublisher
 from streets import CLASSES, ID
 
 CAMERA = CameraModel(Size(480, 320), (400.0, 0, 239.5, 0, 400.0, 159.5, 0, 0, 1))
@@ -99,14 +99,14 @@ def test_classes_are_never_guessed_and_hold_from_their_stamp(ros):
     rig = Rig(ros, camera_height=1.5)
     rig.complains("set the parameter model")
     assert not rig.scans
-    notices = MaskNotices(ros.node, "/labels", named("road", "verge", "wall"))
+    metadata = MaskMetadataPublisher(ros.node, "/labels", named("road", "verge", "wall"))
     rig.sees(6)
     change = next(rig.stamps) + 20 * SECOND // 10
-    notices.announce(named("verge", "road", "wall"), change, False)
+    metadata.announce(named("verge", "road", "wall"), change, False)
     ros.until(lambda: stamp_of(rig.scans[-1]) > change, rig.send)
     ranges = {stamp_of(scan): round(range_at(scan, 3)) for scan in rig.scans}
     assert [ranges[change - SECOND // 10], ranges[change]] == [6, 4], "no mask is dropped or misread"
-    notices.announce(named("floor", "rug", "wall"), next(rig.stamps), False)
+    metadata.announce(named("floor", "rug", "wall"), next(rig.stamps), False)
     rig.complains("free_classes names 'road', which is not one of floor, rug, wall")
     ros.node.create_publisher(String, "/labels/classes", LATCHED).publish(String(data='[{"from_ns": 0}]'))
     rig.complains("the classes on /labels/classes cannot be read")
@@ -114,7 +114,7 @@ def test_classes_are_never_guessed_and_hold_from_their_stamp(ros):
 
 def test_a_class_takes_its_children_and_the_bonnet_is_unknown(ros):
     rig = Rig(ros, camera_height=1.5)
-    MaskNotices(ros.node, "/labels", CLASSES)
+    MaskMetadataPublisher(ros.node, "/labels", CLASSES)
     ids = np.array([ID[name] for name in ("ego_vehicle", "road", "road_marking", "sidewalk")])
     rig.frame = mask_message(draw_ground(CAMERA, optical_axes(), 1.5, lambda x, y: ids[np.digitize(x, [5, 7, 10])]))
     rig.sees(10)
@@ -129,7 +129,7 @@ def test_masks_in_a_label_sets_ids(ros):
 
 def test_a_blind_or_frozen_camera_gives_no_scan(ros, tiny_model):
     rig = Rig(ros, model=str(tiny_model), free_classes=["red"], camera_height=1.5)
-    notices, send = MaskNotices(ros.node, "/labels", CLASSES), rig.send
+    metadata, send = MaskMetadataPublisher(ros.node, "/labels", CLASSES), rig.send
 
     def gives_no_scan(cause):
         rig.complains(cause)
@@ -140,7 +140,7 @@ def test_a_blind_or_frozen_camera_gives_no_scan(ros, tiny_model):
 
     def send_a_repeat():
         stamp = next(rig.stamps)
-        notices.announce(CLASSES, stamp + SECOND // 10, repeated=True)
+        metadata.announce(CLASSES, stamp + SECOND // 10, repeated=True)
         send()
 
     rig.sees(6)

@@ -5,7 +5,7 @@ from vehicle import Vehicle, cells_within
 
 from grounds import Block
 from seg_core.geometry.camera_model import CameraModel
-from seg_core.geometry.odometry import Pose
+from seg_core.geometry.odometry import Pose2D
 from seg_core.media.sizes import Size
 from streets import CLASSES, ID, open_road
 
@@ -22,7 +22,7 @@ def test_four_fisheyes_on_a_turning_vehicle_make_one_map(ros):
     vehicle.blocks = [Block((7, 7.6), (-1.3, -0.7), 0.8, ID["obstacle"])]
     vehicle.wake()
     for yaw in np.linspace(0, 1.5, 16):
-        vehicle.pose = Pose(6 * np.sin(yaw), 6 * (1 - np.cos(yaw)), yaw)
+        vehicle.pose = Pose2D(6 * np.sin(yaw), 6 * (1 - np.cos(yaw)), yaw)
         grid = vehicle.look()
     assert grid.header.frame_id == "odom" and "jumped" not in vehicle.process.log
     assert (cells_within(grid, (-3, 5), (-2.8, 6)) == 0).all() and (cells_within(grid, (-1, 5), (-5, -3.2)) == 60).all()
@@ -56,7 +56,7 @@ def test_each_fault_is_named_and_stale_ground_is_never_shown_as_fresh(ros):
     vehicle.wake()
     assert 100 not in vehicle.look(2).data, "the odometry may have started anew"
     vehicle.ground = open_road
-    vehicle.pose = Pose(0.0, 0.0, np.pi)
+    vehicle.pose = Pose2D(0.0, 0.0, np.pi)
     vehicle.complains("'odom' jumped by 0.0 m and 180 degrees")
     assert (cells_within(vehicle.look(), (3, 7), (-1, 1)) == -1).all() and vehicle.process.log.count("jumped") == 1
 

@@ -13,7 +13,7 @@ from vehicle import Vehicle, cells_within
 
 from grounds import Block
 from helpers import ROOT
-from seg_core.geometry.odometry import Pose
+from seg_core.geometry.odometry import Pose2D
 from streets import ID, open_road
 
 try:
@@ -52,7 +52,7 @@ class Robot(Vehicle):
 
     def drive_to(self, x):
         while self.pose.x < x - 1e-6:
-            self.pose = Pose(self.pose.x + 0.1, 0.0, 0.0)
+            self.pose = Pose2D(self.pose.x + 0.1, 0.0, 0.0)
             self.look()
 
     def stale_reports_in(self, seconds):
@@ -100,7 +100,7 @@ def test_class_255_just_ahead_is_not_cleared(robot):
     marked = robot.marks((3, 4), (-1, 1))
     robot.blocks, robot.ground = [], lambda x, y: np.where(np.hypot(x, y) < 5, 255, ID["road"])
     for yaw in np.linspace(0, 1, 8):
-        robot.pose = Pose(0.0, 0.0, yaw)
+        robot.pose = Pose2D(0.0, 0.0, yaw)
         robot.look()
     assert robot.marks((3, 4), (-1, 1)) == marked >= 6
     assert (cells_within(robot.costmap(), (0.5, 1.5), (3, 4)) == -1).all()

@@ -13,7 +13,7 @@ PERIOD_NS = 10**8
 
 
 def bundles_of(bag, repeats_camera_info=False):
-    recording = open_source(bag).recording
+    recording = open_source(bag).bag_camera
     events = recording.events([*recording.camera_info(), *recording.clouds(), *recording.transforms()])
     return list(
         Bundler(PERIOD_NS, [""] * repeats_camera_info, pytest.fail).bundle(SourceItem("", item) for item in events)

@@ -19,7 +19,7 @@ REPEATS_DEPTH = 30
 HISTORY_LENGTH = 3
 
 
-class MaskNotices:
+class MaskMetadataPublisher:
     """For one camera. `labels_topic` is resolved."""
 
     def __init__(self, node: Node, labels_topic: str, classes: PublishedClasses) -> None:

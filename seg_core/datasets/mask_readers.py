@@ -91,7 +91,7 @@ class AlphaReader(BlackAndWhiteReader):
         return f"paint on a transparent layer (alpha), the paint being {self.label_set.names[self.white_class]}"
 
 
-class Ids(MaskReader):
+class IdReader(MaskReader):
     def class_of(self, value: PixelValue) -> int | None:
         return None if value.grey is None else self.label_set.class_of_id.get(value.grey)
 
@@ -109,7 +109,7 @@ class RedChannelReader(MaskReader):
         return f"{self.numbering} in the red channel"
 
 
-class PaletteReader(Ids):
+class PaletteReader(IdReader):
     def class_of(self, value: PixelValue) -> int | None:
         if value.palette_index is None:
             return super().class_of(value)

@@ -9,7 +9,7 @@ from helpers import street
 from seg_core.media.sizes import Size
 from seg_core.model.folder import load_model
 from seg_core.runtime.masks.drawing import pictures_of
-from seg_core.runtime.masks.enlarge import enlarged_argmax, enlarged_logits
+from seg_core.runtime.masks.upsample import upsampled_argmax, upsampled_logits
 from seg_core.runtime.request import OUTPUTS
 from seg_core.runtime.sampling import Sampling
 
@@ -22,9 +22,11 @@ def test_labels_are_the_argmax_of_enlarged_logits(rows, columns, classes, width,
     logits = logits.round() if ties else logits
     batch = torch.from_numpy(logits).permute(2, 0, 1)[None]
     exact = functional.interpolate(batch, (height, width), mode="bilinear", align_corners=aligned)[0].numpy()
-    labels = enlarged_argmax(logits, Sampling.between(columns, width, aligned), Sampling.between(rows, height, aligned))
+    labels = upsampled_argmax(
+        logits, Sampling.between(columns, width, aligned), Sampling.between(rows, height, aligned)
+    )
     np.testing.assert_allclose(np.take_along_axis(exact, labels[None], 0)[0], exact.max(0), atol=1e-3)
-    np.testing.assert_allclose(enlarged_logits(logits, Size(width, height), aligned), exact, atol=1e-3)
+    np.testing.assert_allclose(upsampled_logits(logits, Size(width, height), aligned), exact, atol=1e-3)
 
 
 @pytest.mark.parametrize("opacity", [0.3, 0.5])

@@ -105,7 +105,7 @@ def _argmax_along_rows(
     return _paint_runs(Size(sampling.pixels, rows), ids[winners[::columns]], row, first_pixel, ids[successors])
 
 
-def enlarged_argmax(logits: np.ndarray, across: Sampling, down: Sampling, ids: np.ndarray = OWN_IDS) -> np.ndarray:
+def upsampled_argmax(logits: np.ndarray, across: Sampling, down: Sampling, ids: np.ndarray = OWN_IDS) -> np.ndarray:
     """Class ids for each pixel, from logits shaped (rows, columns, classes). `ids` has the id of each class."""
     rows, columns, classes = logits.shape
     cells = np.ascontiguousarray(logits.transpose(2, 0, 1)).reshape(classes, -1)
@@ -136,7 +136,7 @@ def enlarged_argmax(logits: np.ndarray, across: Sampling, down: Sampling, ids: n
     return _argmax_along_rows(knot_winners, scores_at_knots, across, ids)
 
 
-def enlarged_logits(logits: np.ndarray, size: Size, align_corners: bool) -> np.ndarray:
+def upsampled_logits(logits: np.ndarray, size: Size, align_corners: bool) -> np.ndarray:
     """Plain bilinear upsampling, from (rows, columns, classes) to (classes, height, width)."""
     planes = np.ascontiguousarray(logits.transpose(2, 0, 1))
     for axis, pixels, shape in ((2, size.width, (-1,)), (1, size.height, (-1, 1))):

@@ -13,10 +13,10 @@ import numpy as np
 
 from seg_core.media.bags.bag import Bag
 from seg_core.media.bags.definitions import CAMERA_INFO, POINT_CLOUD, TF, TF_STATIC, TRANSFORMS
-from seg_core.media.bags.records import LOST, Message, Topic
+from seg_core.media.bags.storage import LOST, Message, Topic
 from seg_core.media.bit_depth import BitDepth
-from seg_core.media.camera_decoder import CameraDecoder, Decoded
-from seg_core.media.messages import CAMERA_KINDS, Header, read_header
+from seg_core.media.camera_decoder import CameraDecoder, LazyImage
+from seg_core.media.messages import CAMERA_MESSAGE_TYPES, Header, read_header
 from seg_core.media.source import Frame, Source, numbered_name
 from seg_core.media.timing import estimate_fps
 from seg_core.support.errors import SegError, error_prefix
@@ -49,7 +49,7 @@ def _is_our_output(name: str, bag: Bag) -> bool:
 
 
 def _choose_camera(bag: Bag, wanted: str | None) -> str:
-    available = {topic.name for topic in bag.topics(*CAMERA_KINDS)}
+    available = {topic.name for topic in bag.topics(*CAMERA_MESSAGE_TYPES)}
     name = "/" + (wanted or "").strip("/")
     if wanted:
         cameras = {each for each in available if name in (each, _without_transport(each))}
@@ -69,16 +69,16 @@ def _choose_camera(bag: Bag, wanted: str | None) -> str:
     return min(cameras, key=lambda each: (len(each), each))
 
 
-def _read_named(name: str, decoded: Decoded[LogTimeAndHeader]) -> np.ndarray:
+def _read_named(name: str, decoded: LazyImage[LogTimeAndHeader]) -> np.ndarray:
     with error_prefix(f"frame {name}"):
         return decoded.read()
 
 
-class Recording:
+class BagCamera:
     def __init__(self, bag: Bag, topic: str | None, bit_depth: int) -> None:
         self.bag = bag
         self.camera_name = _choose_camera(bag, topic)
-        self._cameras = [each for each in bag.topics(*CAMERA_KINDS) if each.name == self.camera_name]
+        self._cameras = [each for each in bag.topics(*CAMERA_MESSAGE_TYPES) if each.name == self.camera_name]
         self._depth = BitDepth(bit_depth)
         self.length = sum(bag.counts[topic] for topic in self._cameras)
 
@@ -125,7 +125,7 @@ class Recording:
             number += 1
         self.bag.findings.raise_damage()
 
-    def _decoded(self, others: Collection[Topic]) -> Iterator[Decoded[LogTimeAndHeader] | Message]:
+    def _decoded(self, others: Collection[Topic]) -> Iterator[LazyImage[LogTimeAndHeader] | Message]:
         decoder: CameraDecoder[LogTimeAndHeader] = CameraDecoder(self._depth)
         for message in self.bag.messages([*self._cameras, *others]):
             if message.topic not in self._cameras:
