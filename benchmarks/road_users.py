@@ -15,7 +15,7 @@ import numpy as np
 from seg_core import Segmenter
 from seg_core.media.images import list_images, read_rgb
 from seg_core.support.progress import progress
-from seg_core.training.labelling.coco_boxes import Box, read_boxes
+from seg_core.training.labelling.coco_boxes import ImageBox, read_boxes
 
 NIGHT_UNDER = 55
 ROWS = 360
@@ -38,7 +38,7 @@ KINDS = {
 }
 
 
-def count(claimed: np.ndarray, boxes: list[Box], kind: Kind) -> Counter[str]:
+def count(claimed: np.ndarray, boxes: list[ImageBox], kind: Kind) -> Counter[str]:
     """`claimed` is true where the model gives one of the kind's classes."""
     counts: Counter[str] = Counter()
     near_a_box = np.zeros_like(claimed)

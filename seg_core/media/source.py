@@ -67,7 +67,7 @@ class DamageError(SegError):
 class Source(NamedTuple):
     """`frames` starts from the beginning at each call. Separate images have no `fps`.
 
-    For a bag, `recording` is a bags.camera.BagCamera, which also gives the other topics.
+    For a bag, `bag_camera` is a bags.camera.BagCamera, which also gives the other topics.
     """
 
     frames: Callable[[], Iterator[Frame]]

@@ -46,7 +46,7 @@ def parse_crop(crop: str | Sequence[int]) -> Window:
     return window
 
 
-class Mask:
+class StaticMask:
     """The pixels that are never labelled: those that look darker than mid-grey on a white page."""
 
     def __init__(self, path: str | Path) -> None:
@@ -82,14 +82,14 @@ def _brightness(picture: Image.Image) -> np.ndarray:
 class Mounting:
     rotate: int = 0
     crop: Window | None = None
-    mask: Mask | None = None
+    mask: StaticMask | None = None
 
     @classmethod
     def parse(cls, rotate: int, crop: str | Sequence[int] | None, mask: str | Path | None) -> Mounting:
         if rotate not in ROTATIONS:
             raise SegError(f"rotate must be 0, 90, 180 or 270, not {rotate!r}")
         window = parse_crop(crop) if crop is not None and len(crop) else None
-        return cls(int(rotate), window, Mask(mask) if mask else None)
+        return cls(int(rotate), window, StaticMask(mask) if mask else None)
 
     def window_in(self, camera: Size) -> Window:
         crop = self.crop or Window(0, 0, *camera)

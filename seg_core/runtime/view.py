@@ -12,7 +12,7 @@ from seg_core.media.encodings import REDUCTIONS
 from seg_core.media.images import resize
 from seg_core.media.sizes import Size
 from seg_core.model.folder import Model
-from seg_core.runtime.mounting import Mask, Mounting, Window, turned_size
+from seg_core.runtime.mounting import Mounting, StaticMask, Window, turned_size
 from seg_core.runtime.sampling import Sampling
 
 LETTERBOX_GREY = 114
@@ -29,7 +29,7 @@ class View:
     content: Window
     rotate: int
     align_corners: bool
-    mask: Mask | None
+    mask: StaticMask | None
 
     @classmethod
     def of(cls, model: Model, camera: Size, mounting: Mounting | None = None, size: Size | None = None) -> View:

@@ -31,7 +31,7 @@ BY_KERNEL = "the receive buffer overflows"
 BY_STAMPS = "the stamps have gaps, which the source itself may have"
 
 
-class Loss(NamedTuple):
+class FrameLoss(NamedTuple):
     """`share` of the frames is 0 also where it is not known."""
 
     share: float = 0.0
@@ -79,7 +79,7 @@ class LossDetector:
         intervals = _intervals(self._frames_in_order(now))
         return len(intervals) > 0 and int(np.sum(intervals > SHORTEST_GAP * _period(intervals))) >= 2
 
-    def loss(self, now: float, nothing_arrives: bool = False) -> Loss:
+    def loss(self, now: float, nothing_arrives: bool = False) -> FrameLoss:
         """The largest that any evidence shows in the last seconds.
 
         `nothing_arrives` says that the topic has a publisher and is silent all the same.
@@ -87,13 +87,13 @@ class LossDetector:
         frames = self._frames_in_order(now)
         inferred = self._loss_by_camera_info(frames)
         if nothing_arrives and self._camera_infos_since_last_frame(now) >= RECURRING_GAPS:
-            inferred = Loss(1.0, True, BY_CAMERA_INFO)
+            inferred = FrameLoss(1.0, True, BY_CAMERA_INFO)
         elif inferred is None and now >= self._camera_info_due:
             inferred = _loss_by_stamps(frames)
-        loss = max(self._reported_loss(now), inferred or Loss(), key=lambda loss: (loss.is_recurring, loss.share))
+        loss = max(self._reported_loss(now), inferred or FrameLoss(), key=lambda loss: (loss.is_recurring, loss.share))
         overflows = sum(time >= now - WINDOW_SECONDS for time in self._overflows)
         if self._overflow_is_loss and (overflows >= RECURRING_GAPS or (overflows and loss.is_recurring)):
-            loss = Loss(loss.share, True, BY_KERNEL)
+            loss = FrameLoss(loss.share, True, BY_KERNEL)
         return loss._replace(socket_overflows=overflows > 0)
 
     def _camera_infos_since_last_frame(self, now: float) -> int:
@@ -110,13 +110,15 @@ class LossDetector:
         first = jumps[-1] + 1 if len(jumps) else 0
         return _Frames(times[first:], stamps_ns[first:], gap_is_ours[first:])
 
-    def _reported_loss(self, now: float) -> Loss:
+    def _reported_loss(self, now: float) -> FrameLoss:
         reports = _since(self._reports, now - WINDOW_SECONDS)
         lost = sum(count for _, count in reports)
         arrived = len(_since(self._frames, now - WINDOW_SECONDS))
-        return Loss(lost / (lost + arrived), len(reports) >= RECURRING_GAPS, BY_MIDDLEWARE) if lost else Loss()
+        return (
+            FrameLoss(lost / (lost + arrived), len(reports) >= RECURRING_GAPS, BY_MIDDLEWARE) if lost else FrameLoss()
+        )
 
-    def _loss_by_camera_info(self, frames: _Frames) -> Loss | None:
+    def _loss_by_camera_info(self, frames: _Frames) -> FrameLoss | None:
         """None unless camera_info is sent for each frame, with that frame's stamp."""
         if len(frames.times) < 2:
             return None
@@ -130,25 +132,25 @@ class LossDetector:
         between = np.searchsorted(infos, stamps_ns[1:]) - np.searchsorted(infos, stamps_ns[:-1], side="right")
         missing = between[~frames.gap_is_ours[covered][1:]].clip(min=0)
         if not missing.any() or _is_throttled(missing):
-            return Loss()
-        return Loss(_share(missing), int(np.count_nonzero(missing)) >= RECURRING_GAPS, BY_CAMERA_INFO)
+            return FrameLoss()
+        return FrameLoss(_share(missing), int(np.count_nonzero(missing)) >= RECURRING_GAPS, BY_CAMERA_INFO)
 
 
-def _loss_by_stamps(frames: _Frames) -> Loss:
+def _loss_by_stamps(frames: _Frames) -> FrameLoss:
     """A lost frame leaves a gap of a whole number of periods. An irregular camera's gaps have any length."""
     intervals = _intervals(frames)
     if not len(intervals):
-        return Loss()
+        return FrameLoss()
     periods = intervals / _period(intervals)
     periods = periods[periods < LONGEST_GAP + 0.5]
     whole = np.maximum(periods.round(), 1)
     # A camera that halves its rate in the dark has many long intervals, but lengthens them only once.
     if np.count_nonzero(np.diff(whole) > 0) < RECURRING_GAPS_IN_STAMPS:
-        return Loss()
+        return FrameLoss()
     errors = np.abs(periods - whole)[periods > 1 + 2 * STAMP_TOLERANCE]
     if np.mean(errors <= STAMP_TOLERANCE) < 0.9:
-        return Loss()
-    return Loss(_share(whole - 1), True, BY_STAMPS)
+        return FrameLoss()
+    return FrameLoss(_share(whole - 1), True, BY_STAMPS)
 
 
 def _since(samples: deque[Any], start: float) -> list[Any]:

@@ -12,7 +12,7 @@ from rclpy.utilities import get_rmw_implementation_identifier
 from sensor_msgs.msg import CameraInfo
 
 from seg_core.media.messages import Header, read_header
-from seg_ros.diagnostics.frame_loss import WINDOW_SECONDS, Loss, LossDetector
+from seg_ros.diagnostics.frame_loss import WINDOW_SECONDS, FrameLoss, LossDetector
 from seg_ros.middleware.dds_profile import cure_for_loss, is_fast_dds
 from seg_ros.middleware.draining_subscription import DrainingSubscription
 from seg_ros.middleware.subscription import FollowingSubscription, is_published_as
@@ -59,7 +59,7 @@ class CameraInput:
         if self._camera_info:
             self._camera_info.close()
 
-    def check_for_loss(self, now: float, is_silent: bool) -> Loss:
+    def check_for_loss(self, now: float, is_silent: bool) -> FrameLoss:
         """Call it every second."""
         if is_silent or self._detector.has_uneven_stamps(now):
             self._camera_info_needed_until = now + WINDOW_SECONDS
@@ -70,7 +70,7 @@ class CameraInput:
         nothing_arrives = is_silent and is_published_as(self._node, self.topic, transports.KINDS[self._transport])
         return self._detector.loss(now, nothing_arrives)
 
-    def explain_loss(self, loss: Loss) -> str:
+    def explain_loss(self, loss: FrameLoss) -> str:
         cure = cure_for_loss(get_rmw_implementation_identifier(), os.environ, loss.socket_overflows)
         frames = f"{loss.share:.0%} of the frames" if loss.share >= 0.01 else "frames"
         return f"{frames} on {self.topic} are lost on the way ({loss.evidence}); {cure}"

@@ -1,11 +1,11 @@
 import numpy as np
 
 from benchmarks.road_users import KINDS, count
-from seg_core.training.labelling.coco_boxes import Box
+from seg_core.training.labelling.coco_boxes import ImageBox
 
 
 def box(category, x, y, width, height):
-    return Box(category, x / 640, y / 360, (x + width) / 640, (y + height) / 360)
+    return ImageBox(category, x / 640, y / 360, (x + width) / 640, (y + height) / 360)
 
 
 def test_people_are_found_by_a_quarter_of_a_tall_box_and_bikes_count_for_precision():

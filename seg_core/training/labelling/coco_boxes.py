@@ -10,7 +10,7 @@ from pydantic import BaseModel, FiniteFloat, PositiveFloat, ValidationError
 from seg_core.support.errors import SegError
 
 
-class Box(NamedTuple):
+class ImageBox(NamedTuple):
     """Its edges are shares of the image's sides, so that it fits the image at any size."""
 
     category: str
@@ -55,7 +55,7 @@ class _File(BaseModel):
     annotations: list[_Annotation]
 
 
-def read_boxes(path: Path) -> tuple[dict[str, list[Box]], list[str]]:
+def read_boxes(path: Path) -> tuple[dict[str, list[ImageBox]], list[str]]:
     """Each image's boxes, by its name without folder or suffix; and the categories that are used."""
     try:
         content = _File.model_validate_json(path.read_text("utf-8-sig", "replace"))
@@ -67,7 +67,7 @@ def read_boxes(path: Path) -> tuple[dict[str, list[Box]], list[str]]:
     images = {image.id: image for image in content.images}
     categories = {category.id: category.name for category in content.categories}
     names = {image.id: Path(image.file_name.replace("\\", "/")).stem for image in content.images}
-    boxes: dict[str, list[Box]] = {name: [] for name in names.values()}
+    boxes: dict[str, list[ImageBox]] = {name: [] for name in names.values()}
     if len(boxes) < len(content.images):
         raise SegError(f"{path} lists two images of one name or id")
     for annotation in content.annotations:
@@ -76,5 +76,5 @@ def read_boxes(path: Path) -> tuple[dict[str, list[Box]], list[str]]:
         image = images[annotation.image_id]
         x, y, width, height = annotation.bbox
         edges = (x / image.width, y / image.height, (x + width) / image.width, (y + height) / image.height)
-        boxes[names[image.id]].append(Box(categories[annotation.category_id], *edges))
+        boxes[names[image.id]].append(ImageBox(categories[annotation.category_id], *edges))
     return boxes, sorted({box.category for listed in boxes.values() for box in listed})

@@ -18,7 +18,7 @@ from seg_core.model.normalisation import Normalisation
 from seg_core.support.atomic import write_atomically
 from seg_core.support.errors import SegError, first_line
 from seg_core.training.hardware import inference_device
-from seg_core.training.labelling.coco_boxes import Box
+from seg_core.training.labelling.coco_boxes import ImageBox
 from seg_core.training.recipe import Machine
 
 SAM = "facebook/sam2.1-hiera-tiny"
@@ -35,7 +35,7 @@ class Outlines:
         self._device, self._dtype = inference_device(machine)
         self._cache = cache
 
-    def of(self, rgb: np.ndarray, boxes: Sequence[Box]) -> np.ndarray:
+    def of(self, rgb: np.ndarray, boxes: Sequence[ImageBox]) -> np.ndarray:
         """For each pixel, the number of the box whose object it shows, counted from 1; else 0."""
         digest = hashlib.sha256(repr((SAM, SIDE, rgb.shape, list(boxes))).encode() + rgb.tobytes())
         path = self._cache / f"{digest.hexdigest()[:32]}.png"
@@ -43,7 +43,7 @@ class Outlines:
             write_atomically(path, encode_image(self._paint(rgb, boxes), ".png"))
         return np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED))
 
-    def _paint(self, rgb: np.ndarray, boxes: Sequence[Box]) -> np.ndarray:
+    def _paint(self, rgb: np.ndarray, boxes: Sequence[ImageBox]) -> np.ndarray:
         large = [box for box in boxes if max(box.right - box.left, box.bottom - box.top) >= SMALLEST_OUTLINED]
         logits = dict(zip(large, self._mask_logits(rgb, large), strict=True))
         numbers = np.zeros(rgb.shape[:2], np.uint16)
@@ -55,7 +55,7 @@ class Outlines:
         return numbers
 
     @torch.inference_mode()
-    def _mask_logits(self, rgb: np.ndarray, boxes: Sequence[Box]) -> list[np.ndarray]:
+    def _mask_logits(self, rgb: np.ndarray, boxes: Sequence[ImageBox]) -> list[np.ndarray]:
         if not boxes:
             return []
         image = torch.from_numpy(Normalisation().batch(resize(rgb, Size(SIDE, SIDE))))

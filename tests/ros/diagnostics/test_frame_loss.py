@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from seg_ros.diagnostics.frame_loss import BY_CAMERA_INFO, BY_KERNEL, BY_MIDDLEWARE, BY_STAMPS, Loss, LossDetector
+from seg_ros.diagnostics.frame_loss import BY_CAMERA_INFO, BY_KERNEL, BY_MIDDLEWARE, BY_STAMPS, FrameLoss, LossDetector
 
 TEN_SECONDS = np.arange(300) / 30
 SEEDS = range(20)
@@ -70,27 +70,27 @@ HABITS = {
 def test_a_cameras_habits_are_no_loss(habit):
     for seed in SEEDS:
         stamps = HABITS[habit](np.random.default_rng(seed))
-        assert loss_of(stamps) == loss_of(stamps, infos=stamps) == Loss()
+        assert loss_of(stamps) == loss_of(stamps, infos=stamps) == FrameLoss()
 
 
 def test_a_throttled_topic_is_no_loss_beside_the_cameras_own_camera_info():
     for stamps in (TEN_SECONDS[::6], HABITS["throttled"](np.random.default_rng(0))):
-        assert loss_of(stamps, TEN_SECONDS) == Loss()
+        assert loss_of(stamps, TEN_SECONDS) == FrameLoss()
 
 
 def test_gaps_that_camera_info_has_too_are_the_sources_own():
     stamps = surviving(TEN_SECONDS, 0.3, 0)
-    assert loss_of(stamps, infos=stamps) == Loss()
+    assert loss_of(stamps, infos=stamps) == FrameLoss()
 
 
 def test_camera_info_with_stamps_of_its_own_says_nothing():
-    assert loss_of(TEN_SECONDS[::3], infos=TEN_SECONDS + 0.001) == Loss()
+    assert loss_of(TEN_SECONDS[::3], infos=TEN_SECONDS + 0.001) == FrameLoss()
     assert loss_of(surviving(TEN_SECONDS, 0.3, 0), infos=TEN_SECONDS + 0.001).evidence == BY_STAMPS
 
 
 def test_what_our_own_queue_overwrote_is_no_loss():
     stamps = surviving(TEN_SECONDS, 0.3, 0)
-    assert loss_of(stamps, queue_was_full=True) == loss_of(stamps, TEN_SECONDS, queue_was_full=True) == Loss()
+    assert loss_of(stamps, queue_was_full=True) == loss_of(stamps, TEN_SECONDS, queue_was_full=True) == FrameLoss()
 
 
 @pytest.mark.parametrize("overflow_is_loss", [True, False])
@@ -100,7 +100,7 @@ def test_a_socket_that_keeps_overflowing_is_loss_unless_frames_also_come_another
         detector.add_socket_overflow(now)
         evidence.append(detector.loss(now).evidence)
     assert evidence == ["", "", BY_KERNEL if overflow_is_loss else ""]
-    assert detector.loss(102).socket_overflows and detector.loss(113) == Loss()
+    assert detector.loss(102).socket_overflows and detector.loss(113) == FrameLoss()
 
 
 def test_reported_loss_counts_at_once_warns_when_it_recurs_and_is_forgotten():
@@ -108,8 +108,8 @@ def test_reported_loss_counts_at_once_warns_when_it_recurs_and_is_forgotten():
     for _ in range(6):
         detector.add_frame(100, 0)
     detector.add_report(100, 2)
-    assert detector.loss(101) == Loss(0.25, False, BY_MIDDLEWARE)
+    assert detector.loss(101) == FrameLoss(0.25, False, BY_MIDDLEWARE)
     detector.add_report(101, 1)
     detector.add_report(102, 3)
-    assert detector.loss(103) == Loss(0.5, True, BY_MIDDLEWARE)
-    assert detector.loss(113) == Loss()
+    assert detector.loss(103) == FrameLoss(0.5, True, BY_MIDDLEWARE)
+    assert detector.loss(113) == FrameLoss()
