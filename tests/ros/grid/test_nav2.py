@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from ament_index_python.packages import PackageNotFoundError, get_package_prefix
 from graph import stamp_of
 from lifecycle_msgs.srv import ChangeState
@@ -24,13 +25,13 @@ STALE = "observation buffer has not been updated"
 
 
 class Robot(Vehicle):
-    def __init__(self, ros):
+    def __init__(self, ros, parameter_file):
         super().__init__(ros, memory=60.0)
-        names = ("-r", "__node:=local_costmap", "-r", "__ns:=/local_costmap", "-p", "always_send_full_costmap:=true")
-        self.nav2 = ros.run(COSTMAP, "--ros-args", "--params-file", ROOT / "config/nav2_local_costmap.yaml", *names)
-        self._costmaps = ros.collect(OccupancyGrid, "local_costmap/costmap", 1)
+        options = ("-r", "__ns:=/costmap", "-p", "always_send_full_costmap:=true")
+        self.nav2 = ros.run(COSTMAP, "--ros-args", "--params-file", parameter_file, *options)
+        self._costmaps = ros.collect(OccupancyGrid, "costmap/costmap", 1)
         self.wake()
-        client = ros.node.create_client(ChangeState, "local_costmap/local_costmap/change_state")
+        client = ros.node.create_client(ChangeState, "costmap/costmap/change_state")
         ros.until(client.service_is_ready, self.send)
         for label in ("configure", "activate"):
             self.look(5)
@@ -62,8 +63,12 @@ class Robot(Vehicle):
 
 
 @pytest.fixture
-def robot(ros):
-    return Robot(ros)
+def robot(ros, tmp_path):
+    # Humble's standalone costmap cannot be renamed from /costmap/costmap, so the parameters move to that name.
+    documented = yaml.safe_load((ROOT / "config/nav2_local_costmap.yaml").read_text())
+    parameter_file = tmp_path / "costmap.yaml"
+    parameter_file.write_text(yaml.safe_dump({"/costmap/costmap": documented["local_costmap"]["local_costmap"]}))
+    return Robot(ros, parameter_file)
 
 
 def box(x, y, height=0.5):
