@@ -18,6 +18,8 @@ from seg_ros.diagnostics.frame_loss import BY_CAMERA_INFO, BY_KERNEL, BY_MIDDLEW
 IS_CYCLONE = "cyclonedds" in get_rmw_implementation_identifier()
 PERIOD_NS = 10**9 // 30
 RGB = stripes()[0]
+# A publisher's depth. With a short one, a busy machine really loses frames before they can be resent.
+KEEP_EVERY_FRAME = 300
 # A driver in a process of its own, which has only the DDS settings that its environment gives it.
 DRIVER = """
 import itertools, sys, time, numpy, rclpy
@@ -118,7 +120,7 @@ def test_camera_info_without_its_image_is_noticed(ros, start, share_lost):
 
 def test_an_irregular_camera_that_pauses_and_loops_raises_no_alarm(ros, start):
     node = start()
-    images, infos = ros.camera(), ros.node.create_publisher(CameraInfo, "camera_info", 10)
+    images, infos = ros.camera(qos=KEEP_EVERY_FRAME), ros.node.create_publisher(CameraInfo, "camera_info", 10)
     stamps_ns = np.cumsum(np.random.default_rng(0).integers(1, 4, 120)) * PERIOD_NS
     for pause in (3.5, 0):
         for stamp_ns in stamps_ns.tolist():
@@ -132,7 +134,7 @@ def test_an_irregular_camera_that_pauses_and_loops_raises_no_alarm(ros, start):
 
 def test_two_publishers_on_one_topic_raise_no_alarm(ros, start):
     node = start()
-    first, second = ros.camera(), ros.camera()
+    first, second = ros.camera(qos=KEEP_EVERY_FRAME), ros.camera(qos=KEEP_EVERY_FRAME)
     for index in range(1, 60):
         (first if index % 4 else second).publish(image_message(RGB, stamp_ns=index * PERIOD_NS))
         ros.spin(0.02)
