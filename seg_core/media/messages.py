@@ -49,15 +49,20 @@ def byte_order(message: bytes) -> str:
     return "<" if message[1:2] == b"\x01" else ">"
 
 
+def new_type_store(base: str, definitions: dict[str, str]) -> Any:
+    """The rosbags store named `base`, with these types added."""
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+    store = get_typestore(Stores[base])
+    for kind, fields in definitions.items():
+        store.register(get_types_from_msg(fields.replace(", ", "\n"), kind))
+    return store
+
+
 @cache
 def _type_store() -> Any:
     """Only the cameras' types, since a whole distribution's take three times as long to load."""
-    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-
-    store = get_typestore(Stores.EMPTY)
-    for kind, fields in DEFINITIONS.items():
-        store.register(get_types_from_msg(fields.replace(", ", "\n"), kind))
-    return store
+    return new_type_store("EMPTY", DEFINITIONS)
 
 
 def _deserialise(message: bytes, kind: str) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from seg_core.media.messages import COMPRESSED_VIDEO, DEFINITIONS, FFMPEG_PACKET
+from seg_core.media.messages import COMPRESSED_VIDEO, DEFINITIONS, FFMPEG_PACKET, new_type_store
 
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
@@ -27,9 +27,4 @@ EXTRA_DEFINITIONS = {
 @cache
 def message_types() -> Any:
     """A rosbags type store. It is slow to load, and a ROS 2 bag's frames are read without it."""
-    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-
-    store = get_typestore(Stores.ROS2_HUMBLE)
-    for kind, fields in EXTRA_DEFINITIONS.items():
-        store.register(get_types_from_msg(fields.replace(", ", "\n"), kind))
-    return store
+    return new_type_store("ROS2_HUMBLE", EXTRA_DEFINITIONS)
