@@ -38,8 +38,13 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture
-def ros(tmp_path):
+def domain():
     """A ROS domain of this test's own, on loopback."""
+    return next(DOMAINS)
+
+
+@pytest.fixture
+def ros(domain, tmp_path):
     from graph import Graph
 
     environment = dict(os.environ)
@@ -48,7 +53,7 @@ def ros(tmp_path):
         use_large_frame_profile(profile)
         for name in profile.keys() - environment.keys():
             patch.setenv(name, profile[name])
-        graph = Graph(next(DOMAINS), environment, tmp_path)
+        graph = Graph(domain, environment, tmp_path)
     yield graph
     graph.close()
 
