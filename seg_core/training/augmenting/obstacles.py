@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,9 +12,10 @@ from seg_core.media.sizes import Size, size_of
 from seg_core.training.augmenting.shapes import random_color, random_thing, smooth_noise
 from seg_core.training.targets import NO_TARGET
 
-SMALLEST_PIXELS = 6
+SMALLEST_PIXELS = 5
 LARGEST_SHARE = 0.5
 FEWEST_ROAD_PIXELS = 200
+ROW_SHARE = 0.15
 # At night, the road itself is as plain and dark as a covered lens.
 DARK_SCENE = 70
 
@@ -30,14 +32,19 @@ def _cast_shadow(image: np.ndarray, foot: tuple[int, int], size: Size, rng: np.r
     _blend(image, np.zeros(3, np.float32), cv2.blur(shadow, (3 + size.width // 10, 3)))
 
 
+class Place(NamedTuple):
+    foot: tuple[int, int]
+    size: Size
+
+
 def _paste_thing(
-    image: np.ndarray, targets: np.ndarray, foot: tuple[int, int], size: Size, code: int, rng: np.random.Generator
+    image: np.ndarray, targets: np.ndarray, thing: np.ndarray, place: Place, code: int, rng: np.random.Generator
 ) -> None:
-    x, y = foot
+    (x, y), size = place
     # An obstacle is as well lit as the road around it.
     around = image[max(y - 20, 0) : y + 20, max(x - 40, 0) : x + 40]
     light = np.clip(around.mean((0, 1)) * rng.uniform(1.6, 3.2), 40, 255).astype(np.float32)
-    thing = cv2.resize(random_thing(image, rng), size, interpolation=cv2.INTER_AREA)
+    thing = cv2.resize(thing, size, interpolation=cv2.INTER_AREA)
     rows = slice(max(y - 2 * size.height, 0), y + size.height)
     columns = slice(max(x - 2 * size.width, 0), x + 2 * size.width)
     image, targets = image[rows, columns], targets[rows, columns]
@@ -49,10 +56,25 @@ def _paste_thing(
     targets[layer[..., 3] > 0.4] = (code, 0, 0)
 
 
+def row_behind(nearest: Place, road: np.ndarray, rng: np.random.Generator) -> list[Place]:
+    """Evenly spaced towards the far end of the road, as barrels and cones stand. The farthest comes first."""
+    horizon = np.flatnonzero(road.any(1))[0]
+    far_end = np.array([np.flatnonzero(road[horizon]).mean(), horizon])
+    spacing = rng.uniform(0.15, 0.7)
+    places = []
+    for number in range(rng.integers(2, 7), 0, -1):
+        nearness = 1 / (1 + number * spacing)
+        x, y = (far_end + nearness * (nearest.foot - far_end)).astype(int).tolist()
+        size = Size(*(round(side * nearness) for side in nearest.size))
+        if road[y, x] and min(size) >= SMALLEST_PIXELS:
+            places.append(Place((x, y), size))
+    return places
+
+
 def paste_obstacles(
     image: np.ndarray, targets: np.ndarray, road: np.ndarray, code: int, rng: np.random.Generator
 ) -> None:
-    """One to four things of any kind and size, standing on the pixels of `road`."""
+    """One to four things, or rows of things, of any kind and size, standing on the pixels of `road`."""
     widths = np.count_nonzero(road, 1)
     if widths.sum() < FEWEST_ROAD_PIXELS:
         return
@@ -62,10 +84,14 @@ def paste_obstacles(
     for y in np.sort(rng.choice(len(road), rng.integers(1, 5), p=likelihood / likelihood.sum())):
         x = rng.choice(np.flatnonzero(road[y]))
         largest = max(min(22 + 1.2 * (y - horizon), LARGEST_SHARE * len(road)), SMALLEST_PIXELS)
-        side = math.exp(rng.uniform(math.log(max(largest / 5, SMALLEST_PIXELS)), math.log(largest)))
+        side = math.exp(rng.uniform(math.log(max(largest / 8, SMALLEST_PIXELS)), math.log(largest)))
         stretch = math.exp(rng.normal(0.05, 0.28))
         size = Size(max(round(side * stretch), 3), max(round(side / stretch), 3))
-        _paste_thing(image, targets, (int(x), int(y)), size, code, rng)
+        nearest = Place((int(x), int(y)), size)
+        row = row_behind(nearest, road, rng) if rng.random() < ROW_SHARE else []
+        thing = random_thing(image, rng)
+        for place in (*row, nearest):
+            _paste_thing(image, targets, thing, place, code, rng)
 
 
 def _plain_surface(size: Size, darkest: float, rng: np.random.Generator) -> np.ndarray:

@@ -20,14 +20,15 @@ def smooth_noise(size: Size, cells: tuple[int, int], rng: Random) -> np.ndarray:
 
 
 def random_color(rng: Random) -> np.ndarray:
-    """RGB in 0..1: a grey, a brown, a warning's orange or any other, as things on roads are."""
+    """RGB in 0..1: a grey, a white that could pass for paint, a brown, a warning's orange or any other."""
     ranges = [
         ((0, 0, 0.06), (360, 0.12, 1)),
+        ((0, 0, 0.75), (360, 0.3, 1)),
         ((15, 0.2, 0.2), (45, 0.6, 0.85)),
         ((0, 0.7, 0.6), (50, 1, 1)),
         ((0, 0.2, 0.15), (360, 1, 1)),
     ]
-    hsv = rng.uniform(*ranges[rng.choice(4, p=(0.33, 0.22, 0.15, 0.3))]).astype(np.float32)
+    hsv = rng.uniform(*ranges[rng.choice(5, p=(0.25, 0.2, 0.18, 0.14, 0.23))]).astype(np.float32)
     return cv2.cvtColor(hsv[None, None], cv2.COLOR_HSV2RGB)[0, 0]
 
 

@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import street
+from seg_core.media.sizes import Size
 from seg_core.model.label_sets import STREET
+from seg_core.training.augmenting.obstacles import Place, row_behind
 from seg_core.training.augmenting.scene_changes import SceneChanges
 from seg_core.training.augmenting.transforms import Augmentation
 from seg_core.training.targets import Codes, hard_targets
@@ -55,3 +57,14 @@ def test_light_changes_no_label_and_night_darkens_the_sky():
     assert np.array_equal(labels, LABELS) and (image != RGB).any() and np.array_equal(image[:80], RGB[:80])
     image, labels = changed(0, night=1)
     assert np.array_equal(labels, LABELS) and image[LABELS == 0].mean() < 40
+
+
+def test_a_row_of_obstacles_shrinks_towards_the_far_end_of_the_road():
+    road = np.zeros((224, 320), bool)
+    road[100:] = True
+    nearest = Place((300, 220), Size(40, 60))
+    row = [*row_behind(nearest, road, np.random.default_rng(0)), nearest]
+    columns, rows = np.array([place.foot for place in row]).T
+    heights = [place.size.height for place in row]
+    assert len(row) > 2 and heights == sorted(set(heights))
+    assert np.allclose(heights, (rows - 100) / 2, atol=1) and np.allclose(columns - 160, (rows - 100) * 7 / 6, atol=2)
