@@ -35,7 +35,7 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def class_layers(self) -> list[str]:
-        """The modules with one output per class, which fine-tuning to new classes replaces."""
+        """The modules with one output per class, which fine-tuning replaces. The first gives the logits."""
         raise NotImplementedError
 
     def encoder_parameters(self) -> list[nn.Parameter]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, FiniteFloat, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from seg_core.media.size_field import SizeField
 from seg_core.model.folder import FOREIGN_NETWORK, INFO_FILE, Model, load_model, model_folder
@@ -139,6 +139,7 @@ class ExportSettings(Settings):
     int8: bool = True
     half_weights: bool = False
     scenes: bool = True
+    class_bias: dict[str, FiniteFloat] = {}
 
 
 class Terms(Settings):

@@ -92,14 +92,13 @@ def _model_info(recipe: Recipe, network: Network, label_set: LabelSet, input_siz
     )
 
 
-def _named_weights(recipe: Recipe, classes: ClassTree) -> np.ndarray:
-    """A class without a weight of its own has its parent's."""
-    given = recipe.loss.class_weights if isinstance(recipe.loss.class_weights, dict) else {}
+def _for_each_class(given: dict[str, float], default: float, classes: ClassTree, key: str) -> np.ndarray:
+    """A class without a value of its own has its parent's."""
     for name in given:
         if name not in classes.names:
-            raise SegError(f"loss.class_weights: '{name}' is not one of the classes {', '.join(classes.names)}")
+            raise SegError(f"{key}: '{name}' is not one of the classes {', '.join(classes.names)}")
     lineages = map(classes.lineage, classes.names)
-    return np.array([next((given[name] for name in lineage if name in given), 1.0) for lineage in lineages])
+    return np.array([next((given[name] for name in lineage if name in given), default) for lineage in lineages])
 
 
 def _validation_sets(recipe: Recipe, data: Path, classes: ClassTree) -> list[LabelledFrames]:
@@ -146,8 +145,12 @@ class Segmentation(Task):
         trained = [(source, _open(source, source.train, data)) for source in recipe.data if source.train]
         label_set = _label_set_named(recipe.classes, data) if recipe.classes else trained[0][1].label_set
         classes = label_set.tree
-        named_weights = _named_weights(recipe, classes)
+        given_weights = recipe.loss.class_weights if isinstance(recipe.loss.class_weights, dict) else {}
+        named_weights = _for_each_class(given_weights, 1.0, classes, "loss.class_weights")
+        class_bias = _for_each_class(recipe.export.class_bias, 0.0, classes, "export.class_bias")
         network = starting_network(recipe, classes, resuming)
+        if class_bias.any() and not network.class_layers():
+            raise SegError(f"export.class_bias works only for our own networks, not for {recipe.network.name}")
         codes = Codes(len(classes.names))
         sets = [training_frames(frames, classes, source.map, codes) for source, frames in trained]
         if not (sets or recipe.input_size):
@@ -173,6 +176,7 @@ class Segmentation(Task):
         super().__init__(recipe, network, crops, frames_per_epoch, validation_frames)
         self.model = model
         self._run_teacher = run_teacher
+        self._class_bias = class_bias
         roots = [Path(source.root).name or "." for source in recipe.data if source.val]
         self.score_names = ["val_miou"] if len(roots) == 1 else [f"val_miou/{root}" for root in roots]
         weights = 1 / np.log(1.1 + crops.frequencies) if recipe.loss.class_weights is True else named_weights
@@ -233,6 +237,9 @@ class Segmentation(Task):
         recipe = self.recipe
         if recipe.start_from and recipe.keep_of_start:
             move_towards_start(self.network, recipe.start_from, self.model.class_tree, recipe.keep_of_start)
+        if self._class_bias.any():
+            bias = self.network.get_parameter(f"{self.network.class_layers()[0]}.bias")
+            bias.data += torch.from_numpy(self._class_bias).to(bias)
 
     def save(self, folder: Path) -> None:
         model = Model(folder, self.model.info.model_copy(update={"scores": self.scores}))

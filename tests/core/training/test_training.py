@@ -94,6 +94,17 @@ def test_every_recipe_takes_steps_on_its_layout(seg, no_export, tiny_teacher, tm
     (out / "checkpoint.ckpt").unlink()
 
 
+def test_a_class_bias_shifts_the_logits_of_that_class_and_its_children(seg, monkeypatch, tmp_path):
+    biases = []
+    monkeypatch.setattr(Segmentation, "save", lambda self, folder: biases.append(self.network.score.bias.detach()))
+    data = data_sets.camvid(tmp_path / "data")
+    run = command("camvid", data, tmp_path / "run", "steps=1", "network.name=sanet-lite", "classes=street")
+    seg(*run)
+    seg(*run, "export.class_bias={car: 0.5, bus: -1}")
+    expected = [{"car": 0.5, "truck": 0.5, "bus": -1}.get(name, 0) for name in STREET.names]
+    assert (biases[1] - biases[0]).tolist() == pytest.approx(expected, abs=1e-6)
+
+
 def test_mixed_precision_takes_steps_with_the_full_loss(seg, no_export, tmp_path):
     overrides = ("steps=2", "machine.precision=bf16-mixed", "optimiser.name=muon")
     assert "step 2: val_" in seg(
@@ -302,6 +313,7 @@ def test_overrides_and_numbers(tmp_path):
         ("steps: 5\nunlabelled: [{source: images}]\nteacher: {backbone: nothing}", "timm has no encoder 'nothing'"),
         ("steps: 5\nunlabelled: [{source: images}]\nteacher: null", "needs boxes or hints"),
         ("steps: 5\nunlabelled: [{source: images, hints: labels}]", "hints and hint_classes go together"),
+        ("steps: 5\nexport: {class_bias: {moon: 1}}", "export.class_bias: 'moon' is not one of the classes"),
         ("steps: 5\naugment: {obstacles: 0.5}", "augment.obstacles needs the classes road, obstacle"),
         ("steps: 5\ndata: [{road_paint: true}]", "road_paint needs the classes"),
         ("steps: 5\nrehearsal: {}", "needs start_from"),
