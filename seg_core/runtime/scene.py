@@ -18,8 +18,8 @@ SAMPLED_ROWS = 24
 SAMPLED_COLUMNS = 32
 # With fewer, frames that it was not fitted to would look far stranger than those that it was.
 FRAMES_FOR_EACH_FIGURE = 12
-SHRINKAGE = 0.02
-FAMILIAR_PERCENT = 99.5
+SHRINKAGE = 0.1
+FAMILIAR_PERCENT = 99
 
 
 def layout_of(logits: np.ndarray) -> np.ndarray:

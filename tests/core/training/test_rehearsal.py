@@ -52,10 +52,13 @@ def test_on_training_crops_a_lacking_class_is_held_except_where_it_is_labelled(m
     crops = torch.from_numpy(street(96, 64)[0][None])
     logits = FrozenModel(load_model()).logits(crops)
     road, person = (torch.full((1, 64, 96), index) for index in (STREET.names.index("road"), PEDESTRIAN))
+    before = logits.log_softmax(1)[:, PEDESTRIAN]
     logits[:, STREET.names.index("bus")] -= 1
     assert rehearsal.lacking_classes_loss(crops, logits, road) < 1e-4
     logits[:, PEDESTRIAN] -= 1
-    assert rehearsal.lacking_classes_loss(crops, logits, road) == pytest.approx(0.4 / 21, rel=0.05)
+    drift = (logits.log_softmax(1)[:, PEDESTRIAN] - before).square().mean().item()
+    assert drift > 0.5
+    assert rehearsal.lacking_classes_loss(crops, logits, road) == pytest.approx(0.4 / 21 * drift, rel=0.02)
     assert rehearsal.lacking_classes_loss(crops, logits, person) == 0
 
 
