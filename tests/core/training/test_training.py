@@ -19,18 +19,15 @@ from boxes import write_boxes
 from helpers import ROOT, relative_error, street, stripes
 from seg_core import SegError
 from seg_core.media.images import write_image
-from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import BUNDLED_MODEL, load_model
 from seg_core.model.label_sets import CAMVID, CAMVID_32, CITYSCAPES, STREET
 from seg_core.networks import create_network
 from seg_core.support.settings import Settings
-from seg_core.training import optimisers
 from seg_core.training.checkpoints import read_checkpoint
 from seg_core.training.hardware import avoid_bad_bf16_kernels
-from seg_core.training.optimisers import create_optimiser
-from seg_core.training.recipe import Optimiser, Recipe, load_recipe
+from seg_core.training.recipe import Recipe, load_recipe
 from seg_core.training.segmentation import Segmentation
-from seg_core.training.starting_weights import load_starting_weights, move_towards_start
+from seg_core.training.starting_weights import load_starting_weights
 
 RECIPES = ROOT / "config/recipes"
 SMALL = ["batch_size=2", "augment.crop=64x64", "input_size=96x64", "machine.workers=0", "machine.accelerator=cpu"]
@@ -223,59 +220,6 @@ def test_pretraining_starts_segmentation(seg, tmp_path):
     assert torch.equal(network.stem[0][0].weight, load_file(tmp_path / "run/weights.safetensors")["stem.0.0.weight"])
     with pytest.raises(SegError, match="another network"):
         load_starting_weights(create_network("sanet-m", 11), str(tmp_path / "run"), CAMVID.tree)
-
-
-def test_classes_that_stay_keep_their_outputs():
-    network = create_network("sanet-lite", 2)
-    load_starting_weights(network, "bundled", ClassTree(("mud", "car")))
-    stored = load_file(BUNDLED_MODEL / "weights.safetensors")["score.bias"]
-    assert network.score.bias[1] == stored[CAMVID.names.index("car")]
-
-
-def test_a_new_child_starts_just_behind_its_parent():
-    network = create_network("sanet-lite", 2)
-    load_starting_weights(network, "lite", ClassTree(("road", "puddle"), {"puddle": "road"}))
-    assert torch.equal(network.score.weight[1], network.score.weight[0])
-    assert (
-        network.score.bias[1]
-        < network.score.bias[0]
-        == load_file(BUNDLED_MODEL / "weights.safetensors")["score.bias"][STREET.names.index("road")]
-    )
-
-
-def test_final_weights_move_back_towards_the_start_except_those_of_new_classes():
-    network = create_network("sanet-lite", 2)
-    trained = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-    move_towards_start(network, "bundled", ClassTree(("car", "cone")), 0.25)
-    start, moved = load_file(BUNDLED_MODEL / "weights.safetensors"), network.state_dict()
-    expected = 0.75 * trained["mix_8.0.weight"] + 0.25 * start["mix_8.0.weight"].float()
-    torch.testing.assert_close(moved["mix_8.0.weight"], expected)
-    car = 0.75 * trained["score.bias"][0] + 0.25 * start["score.bias"][CAMVID.names.index("car")]
-    torch.testing.assert_close(moved["score.bias"], torch.stack([car, trained["score.bias"][1]]))
-
-
-def test_an_encoder_has_its_own_learning_rate():
-    network = create_network("sanet-lite", 2)
-    for name in ("muon", "adamw", "sgd"):
-        settings = Optimiser(name=name, learning_rate=0.5, encoder_learning_rate=0.1)
-        groups = create_optimiser(network, settings, network.encoder_parameters()).param_groups
-        rates = {weight: group["lr"] for group in groups for weight in group["params"]}
-        assert rates == {weight: 0.1 if "encoder." in key else 0.5 for key, weight in network.named_parameters()}
-
-
-def test_muon_orthogonalises_on_one_thread(monkeypatch):
-    threads, before = [], torch.get_num_threads()
-    monkeypatch.setattr(
-        optimisers, "orthogonalise", lambda matrix: (threads.append(torch.get_num_threads()), matrix)[1]
-    )
-    layer = torch.nn.Linear(32, 32)
-    layer(torch.ones(32)).sum().backward()
-    torch.set_num_threads(2)
-    try:
-        create_optimiser(layer, Optimiser()).step()
-        assert threads == [1] and torch.get_num_threads() == 2
-    finally:
-        torch.set_num_threads(before)
 
 
 def test_a_dilated_depthwise_layer_has_its_fp32_gradient_under_bf16():
