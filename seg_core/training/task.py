@@ -16,6 +16,7 @@ from seg_core.training.checkpoints import stamp_checkpoint
 from seg_core.training.hardware import avoid_bad_bf16_kernels, channels_last
 from seg_core.training.optimisers import create_optimiser, rate_factor
 from seg_core.training.recipe import Recipe
+from seg_core.training.winograd import train_with_winograd
 
 
 class Task(lightning.LightningModule):
@@ -26,6 +27,7 @@ class Task(lightning.LightningModule):
         self.recipe, self.samples, self.validation_frames = recipe, samples, validation_frames
         self.network: Network = channels_last(network)
         avoid_bad_bf16_kernels(network)
+        train_with_winograd(network)
         self.total_steps = recipe.total_steps(frames)
         self.scores: dict[str, float] = {}
 
