@@ -63,6 +63,7 @@ DATA_OF_RECIPE = {
     "edpnet_cityscapes": data_sets.cityscapes,
     "edpnet_voc": data_sets.voc,
     "edpnet_camvid": data_sets.camvid_color,
+    "edpnet_resnet50": data_sets.camvid,
 }
 
 
