@@ -19,7 +19,8 @@ def half_precision(graph: onnx.ModelProto) -> onnx.ModelProto:
         return graph  # An imported graph may be FP16 already, and the converter would tangle it.
     from onnxruntime.transformers.onnx_model import OnnxModel
 
-    logging.getLogger("onnx_model").setLevel(logging.ERROR)
+    for talkative in ("onnx_model", "symbolic_shape_infer"):
+        logging.getLogger(talkative).setLevel(logging.ERROR)
     converted = OnnxModel(graph)
     converted.convert_float_to_float16(use_symbolic_shape_infer=False, keep_io_types=True)
     converted.topological_sort()
