@@ -6,7 +6,7 @@ import hashlib
 import logging
 from collections import Counter
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -75,13 +75,17 @@ def _logits(request: openvino.InferRequest, model: Model, rgb: np.ndarray) -> np
     return request.get_output_tensor().data[0].astype(np.float32).transpose(1, 2, 0)
 
 
+def _agrees(logits: np.ndarray, expected: np.ndarray) -> bool:
+    size = np.linalg.norm(expected - expected.mean(2, keepdims=True))
+    return bool(np.linalg.norm(logits - expected) <= MOST_REWRITE_ERROR * size)
+
+
 def _compile_checked(model: Model, size: Size, onnx: bytes, half: bool) -> openvino.CompiledModel:
     """Our rewrite, if it gives what the plain graph gives. OpenVINO has been seen to miscompile a rewritten one."""
     frame = check_frame(size)
     expected = _logits(_compiled(model, size, onnx, half, rewritten=False).create_infer_request(), model, frame)
     rewritten = _compiled(model, size, onnx, half, rewritten=True)
-    error = np.linalg.norm(_logits(rewritten.create_infer_request(), model, frame) - expected)
-    if error <= MOST_REWRITE_ERROR * np.linalg.norm(expected - expected.mean(2, keepdims=True)):
+    if _agrees(_logits(rewritten.create_infer_request(), model, frame), expected):
         return rewritten
     LOG.info("OpenVINO gives other scores with our faster input, so %s runs as it was exported", model.folder)
     return _compiled(model, size, onnx, half, rewritten=False)
@@ -144,7 +148,15 @@ class OpenVinoScorer:
         size = size_of(rgb)
         self._frames[size] += 1
         is_usual = self._is_fixed or size in self._engines or self._frames[size] >= USUAL_SHARE * self._frames.total()
-        return self._engine(size if is_usual else None).logits(rgb)
+        return self._engine(size if is_usual or not self._is_right_at_a_free_size else None).logits(rgb)
+
+    @cached_property
+    def _is_right_at_a_free_size(self) -> bool:
+        """OpenVINO has been seen to miscompute EDPNet's INT8 at a free size, and not at a fixed one."""
+        ((usual, _),) = self._frames.most_common(1)
+        frame = check_frame(usual)
+        with building():
+            return _agrees(self._engines[None].logits(frame), self._engines[usual].logits(frame))
 
     def _engine(self, size: Size | None) -> OpenVinoEngine:
         with building():

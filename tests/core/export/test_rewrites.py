@@ -4,16 +4,19 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 
 from helpers import ROOT, onnx_model, real_or_drawn_street, relative_error, stripes, write_tiny_model
 from seg_core import Segmenter
 from seg_core.export.folder import write_graphs
 from seg_core.export.half import half_precision
+from seg_core.export.tracing import trace_network
 from seg_core.media.sizes import Size, size_of
 from seg_core.model.drawn_street import draw_street
 from seg_core.model.folder import BUNDLED_MODEL, load_model
-from seg_core.runtime.backends import openvino_layout
-from seg_core.runtime.backends.openvino_engine import OpenVinoEngine
+from seg_core.networks.blocks import PyramidPooling
+from seg_core.runtime.backends import openvino_engine, openvino_layout
+from seg_core.runtime.backends.openvino_engine import OpenVinoEngine, OpenVinoScorer
 from seg_core.runtime.check_frame import check_frame
 from seg_core.runtime.graph.onnx_edits import MEANS, for_tensorrt, parse_onnx
 from seg_core.runtime.reference import compute_reference
@@ -53,6 +56,29 @@ def test_a_rewrite_that_goes_wrong_is_not_used(monkeypatch, caplog):
     assert "as it was exported" in caplog.text
 
 
+@pytest.mark.parametrize("is_miscompiled", [False, True])
+def test_a_rare_size_runs_at_a_free_size_only_if_that_is_right(monkeypatch, is_miscompiled):
+    model, rgb = load_model(), real_or_drawn_street(256, 160)
+    graph, compiled, sizes = model.read_graph("int8"), openvino_engine._compiled, []
+    expected = OpenVinoEngine(model, size_of(rgb), graph).logits(rgb)
+    halved = onnx.load_from_string(graph)
+    halved.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(0.5), "half"))
+    halved.graph.node.append(onnx.helper.make_node("Mul", ["logits", "half"], ["faulty"]))
+    halved.graph.output[0].name = "faulty"
+
+    def compile_graph(model, size, graph, *given, **more):
+        sizes.append(size)
+        graph = halved.SerializeToString() if is_miscompiled and size is None else graph
+        return compiled(model, size, graph, *given, **more)
+
+    monkeypatch.setattr(openvino_engine, "_compiled", compile_graph)
+    scorer = OpenVinoScorer(model, graph)
+    for _ in range(4):
+        scorer.logits(real_or_drawn_street(320, 192))
+    assert relative_error(scorer.logits(rgb), expected) < 0.01
+    assert None in sizes and (size_of(rgb) in scorer._engines) == is_miscompiled
+
+
 def test_the_check_frame_has_detail_everywhere():
     def flat_share(rgb):
         return (np.diff(rgb, axis=1) == 0).all(2).mean()
@@ -76,6 +102,13 @@ def test_quantising_reports_its_agreement_and_a_harmed_model_is_not_int8_by_defa
         assert Segmenter(model.folder, "openvino").backend.precision == precision
     assert "mean IoU of only" in Segmenter(model.folder).passed_over["int8"]
     assert Segmenter(model.folder, "openvino", "int8").backend.precision == "int8"
+
+
+def test_halving_edpnets_pyramid_logs_nothing(caplog):
+    pyramid = PyramidPooling(4, 4, (1, 6), "adaptive", 3)
+    graph = trace_network(torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3, 2, 1), pyramid).eval())
+    half_precision(onnx.load_from_string(graph))
+    assert not caplog.records
 
 
 def means_read(graph):
