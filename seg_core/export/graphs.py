@@ -13,7 +13,7 @@ from seg_core.export.half import half_precision
 from seg_core.model.folder import FOREIGN_NETWORK, Model
 from seg_core.runtime.graph.onnx_edits import parse_onnx
 from seg_core.runtime.reference import LEAST_INT8_IOU, Reference, compute_reference
-from seg_core.runtime.self_check import Tolerance, check_reference
+from seg_core.runtime.self_check import Tolerance, check_reference, tolerance_of
 from seg_core.support.errors import SegError
 
 NEW_INT8 = Tolerance(most_error=0.4, least_kept=0.7)
@@ -62,6 +62,9 @@ def int8_error(model: Model, graph: bytes, reference: Reference) -> float:
 
     logits = OpenVinoEngine(model, reference.size, graph).logits(reference.frame)
     try:
-        return check_reference(logits, reference, NEW_INT8, model.score_names)
+        known = check_reference(logits, reference, NEW_INT8, model.score_names)
+        # An engine is held to the error that is known, and so judged on more cells.
+        tolerance = tolerance_of("int8", reference._replace(int8_error=known))
+        return check_reference(logits, reference, tolerance._replace(least_kept=NEW_INT8.least_kept), model.score_names)
     except SegError as error:
         raise SegError(f"this model loses too much as INT8, so use FP16 or FP32 ({error})") from None

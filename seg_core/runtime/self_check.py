@@ -21,6 +21,8 @@ class Tolerance(NamedTuple):
 TOLERANCES = {"fp32": Tolerance(0.04, 0.95), "fp16": Tolerance(0.08, 0.9), "int8": Tolerance(0.2, 0.6)}
 ROOM_OVER_KNOWN_ERROR = 1.25
 FEWEST_CELLS_JUDGED = 4
+# A winner's lead, as a share of the spread of a cell's scores.
+NEAR_TIE = 0.25
 
 
 def tolerance_of(precision: str, reference: Reference) -> Tolerance:
@@ -42,7 +44,8 @@ def check_scores(logits: np.ndarray, expected: np.ndarray, tolerance: Tolerance,
         raise SegError(
             f"self-check failed: the scores of {names[int(errors.argmax())]} are {errors.max():.0%} off FP32's"
         )
-    kept = kept_shares(logits, expected)
+    # Near ties flip under any rounding, and so may any lead that the tolerated errors of two classes add up to.
+    kept = kept_shares(logits, expected, max(NEAR_TIE, 2 * tolerance.most_error))
     if kept.min() < tolerance.least_kept:
         raise SegError(
             f"self-check failed: it finds only {kept.min():.0%} of FP32's surest {names[int(kept.argmin())]}"
@@ -59,12 +62,11 @@ def class_errors(logits: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return np.linalg.norm(difference, axis=0) / np.maximum(sizes, max(float(sizes.mean()), 1e-12))
 
 
-def kept_shares(logits: np.ndarray, expected: np.ndarray) -> np.ndarray:
+def kept_shares(logits: np.ndarray, expected: np.ndarray, least_lead: float) -> np.ndarray:
     """For each class, the share of the cells that it clearly wins in FP32 which it still wins."""
     classes = expected.shape[1]
     ranked = np.sort(expected, 1)
-    # Near ties flip under any rounding.
-    clear = ranked[:, -1] - ranked[:, -2] > 0.25 * expected.std(1).mean()
+    clear = ranked[:, -1] - ranked[:, -2] > least_lead * expected.std(1).mean()
     winners = expected.argmax(1)[clear]
     won = np.bincount(winners, minlength=classes)
     kept = np.bincount(winners[logits.argmax(1)[clear] == winners], minlength=classes)

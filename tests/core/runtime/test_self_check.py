@@ -12,6 +12,7 @@ from helpers import ROOT, street, stripes
 from seg_core import SegError, Segmenter
 from seg_core.model.folder import BUNDLED_MODEL, load_model
 from seg_core.runtime.reference import stored_reference, write_reference
+from seg_core.runtime.self_check import TOLERANCES, check_scores
 
 NAMES = load_model().class_names
 POLE, PEDESTRIAN = (NAMES.index(name) for name in ("pole", "pedestrian"))
@@ -64,6 +65,19 @@ def test_a_wrong_engine_is_refused(folder, precision, fault):
     onnx.save(graph, folder / f"{precision}.onnx")
     with pytest.raises(SegError, match="self-check failed"):
         Segmenter(folder, "openvino", precision)
+
+
+def test_only_a_lead_beyond_the_tolerated_error_must_be_kept():
+    def check(lead):
+        expected = np.tile(np.float32([4, -2, -2]), (20, 20, 1))
+        expected[0, :5] = [1, 1 + lead, -2]
+        logits = expected.copy()
+        logits[0, :5, :2] = expected[0, :5, 1::-1]
+        return check_scores(logits, expected, TOLERANCES["int8"], ["road", "tree", "sky"])
+
+    assert check(lead=1) < 0.05
+    with pytest.raises(SegError, match="0% of FP32's surest tree"):
+        check(lead=1.3)
 
 
 @pytest.mark.parametrize(
