@@ -18,6 +18,7 @@ from seg_core.support.errors import SegError
 from seg_core.support.shipped import recipe_folder
 from seg_core.training.agreement import Agreement, measure_agreement, write_side_by_side
 from seg_core.training.checkpoints import CHECKPOINT_FILE, changed_keys
+from seg_core.training.class_bias import inherited_class_bias
 from seg_core.training.labelling.footage import labelled_folders
 from seg_core.training.recipe import Recipe, load_recipe
 from seg_core.training.run import train
@@ -89,12 +90,14 @@ def _teacher_overrides(named: Path | None, start: Model) -> dict[str, Any]:
     """A teacher that the user names gives the new model its classes."""
     teacher = teacher_path(str(named)) if named else _default_teacher(start)
     info = teacher_info(teacher) if named and teacher else None
-    names = taught_label_set(info).names if info else start.class_names
+    classes = taught_label_set(info).tree if info else start.class_tree
+    names = classes.names
     return {
         "teacher.model": _absolute(teacher) if teacher else None,
         "classes": _absolute(teacher if teacher and info else start.folder),
         # A new class's weights would not fit features that are moved back.
         "keep_of_start": KEEP_OF_START if set(names) <= set(start.class_names) else 0,
+        "export.class_bias": inherited_class_bias(start, classes),
         **(DRAWN_OBSTACLES if {"road", "obstacle"} <= set(names) else {}),
     }
 

@@ -36,6 +36,7 @@ from seg_core.networks.sanet_large import SANetLarge
 from seg_core.networks.weights import save_weights
 from seg_core.support.atomic import write_atomically
 from seg_core.support.errors import SegError
+from seg_core.training.class_bias import inherited_class_bias
 from seg_core.training.class_overlap import start_new_classes
 from seg_core.training.crops import Crops
 from seg_core.training.feature_cache import FEATURES_FOLDER, cached_features
@@ -176,7 +177,10 @@ class Segmentation(Task):
         super().__init__(recipe, network, crops, frames_per_epoch, validation_frames)
         self.model = model
         self._run_teacher = run_teacher
-        self._class_bias = class_bias
+        inherited = inherited_class_bias(start, classes) if start and recipe.export.class_bias else {}
+        start_bias = np.array([inherited.get(name, 0.0) for name in classes.names])
+        self._start_bias = torch.nn.Buffer(torch.from_numpy(start_bias).float()[:, None, None], persistent=False)
+        self._added_bias = class_bias - start_bias
         roots = [Path(source.root).name or "." for source in recipe.data if source.val]
         self.score_names = ["val_miou"] if len(roots) == 1 else [f"val_miou/{root}" for root in roots]
         weights = 1 / np.log(1.1 + crops.frequencies) if recipe.loss.class_weights is True else named_weights
@@ -200,7 +204,8 @@ class Segmentation(Task):
         if self._guide:
             self._guide.fill(crops, targets)
         outputs = self._outputs(crops)
-        terms = self.losses(outputs, targets)
+        # The labels would else train the starting model's bias away.
+        terms = self.losses(outputs._replace(logits=outputs.logits - self._start_bias), targets)
         if self._rehearsal:
             rehearsed = self._rehearsal.crops(self.global_step, self.global_rank).to(self.device)
             terms["rehearsal"] = self._rehearsal.loss(rehearsed, self._logits(rehearsed))
@@ -237,9 +242,9 @@ class Segmentation(Task):
         recipe = self.recipe
         if recipe.start_from and recipe.keep_of_start:
             move_towards_start(self.network, recipe.start_from, self.model.class_tree, recipe.keep_of_start)
-        if self._class_bias.any():
+        if self._added_bias.any():
             bias = self.network.get_parameter(f"{self.network.class_layers()[0]}.bias")
-            bias.data += torch.from_numpy(self._class_bias).to(bias)
+            bias.data += torch.from_numpy(self._added_bias).to(bias)
 
     def save(self, folder: Path) -> None:
         model = Model(folder, self.model.info.model_copy(update={"scores": self.scores}))

@@ -14,6 +14,7 @@ from seg_core.media.images import list_images, read_rgb, write_image
 from seg_core.model.folder import BUNDLED_MODEL, TEACHER_FILE, load_model
 from seg_core.training import adapting, agreement, inversion
 from seg_core.training.checkpoints import AtomicCheckpoints
+from seg_core.training.class_bias import inherited_class_bias
 from seg_core.training.labelling import store
 from seg_core.training.losses import Losses
 from seg_core.training.recipe import TeacherChoice
@@ -100,6 +101,8 @@ def test_adapting_honours_the_mounting_and_resumes_after_a_kill_at_any_stage(
     assert labels.shape == (96, 128) and (labels[80:] == 255).all()
     assert np.median(labels[:8, 40:56]) == 0 and np.median(labels[70:80, 30:66]) == 3
     assert load_model(out).info.classes == load_model().info.classes and (out / TEACHER_FILE).exists()
+    bias = inherited_class_bias(load_model(out), load_model().class_tree)
+    assert (bias["pedestrian"], bias["bicycle"], bias["car"]) == (0.5, 0.5, 0)
     assert len(list_images(out / "before_and_after")) == 2
     for file in filter(lambda path: path.is_file(), out.iterdir()):
         assert str(tmp_path).encode() not in file.read_bytes() and b"bonnet" not in file.read_bytes(), file

@@ -25,6 +25,7 @@ from seg_core.networks import create_network
 from seg_core.support.settings import Settings
 from seg_core.training.checkpoints import read_checkpoint
 from seg_core.training.hardware import avoid_bad_bf16_kernels
+from seg_core.training.losses import Losses
 from seg_core.training.recipe import Recipe, load_recipe
 from seg_core.training.segmentation import Segmentation
 from seg_core.training.starting_weights import load_starting_weights
@@ -55,6 +56,7 @@ DATA_OF_RECIPE = {
     "large": street_sets,
     "camvid": data_sets.camvid,
     "sanet_ablation": data_sets.camvid,
+    "large_ablation": data_sets.camvid,
     "finetune": data_sets.own_folder,
     "sanet_cityscapes": data_sets.cityscapes,
     "sanet_camvid": data_sets.camvid_color,
@@ -101,6 +103,19 @@ def test_a_class_bias_shifts_the_logits_of_that_class_and_its_children(seg, monk
     seg(*run, "export.class_bias={car: 0.5, bus: -1}")
     expected = [{"car": 0.5, "truck": 0.5, "bus": -1}.get(name, 0) for name in STREET.names]
     assert (biases[1] - biases[0]).tolist() == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_starting_models_bias_is_hidden_from_the_loss_and_not_added_twice(seg, monkeypatch, tmp_path):
+    biases, seen, forward = [], [], Losses.forward
+    monkeypatch.setattr(Segmentation, "save", lambda self, folder: biases.append(self.network.score.bias.detach()))
+    monkeypatch.setattr(Losses, "forward", lambda *given: seen.append(given[1].logits.detach()) or forward(*given))
+    data, settings = data_sets.camvid(tmp_path / "data"), ("classes=street", "optimiser.learning_rate=1e-9")
+    for name, bias in (("plain", "{}"), ("biased", "{pedestrian: 0.5, bicyclist: 0.2}")):
+        seg(*command("finetune", data, tmp_path / name, "steps=1", *settings, f"export.class_bias={bias}"))
+    riders = np.isin(STREET.names, ["bicyclist", "bicycle", "motorcycle"])
+    people = riders | np.isin(STREET.names, ["pedestrian"])
+    assert (seen[0] - seen[1]).mean((0, 2, 3)).tolist() == pytest.approx(0.5 * people, abs=1e-4)
+    assert (biases[1] - biases[0]).tolist() == pytest.approx(-0.3 * riders, abs=1e-4)
 
 
 def test_mixed_precision_takes_steps_with_the_full_loss(seg, no_export, tmp_path):
