@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from pydantic import AliasPath, BaseModel, Field, FiniteFloat
+from pydantic import AliasPath, ConfigDict, Field, FiniteFloat
 
 from seg_core.model.class_mapping import nearest_equivalent
 from seg_core.model.class_tree import ClassTree
 from seg_core.model.folder import INFO_FILE, Model
-from seg_core.support.settings import validate
+from seg_core.support.settings import Settings, validate
 
 
-class _Provenance(BaseModel):
+class _Provenance(Settings):
+    model_config = ConfigDict(extra="ignore")
+
     class_bias: dict[str, FiniteFloat] = Field({}, validation_alias=AliasPath("recipe", "export", "class_bias"))
 
 
