@@ -25,6 +25,10 @@ class ClassTree:
         for child in self.parents:
             self.lineage(child)  # It raises for a cycle.
 
+    def inherited(self, name: str, values: dict[str, float], default: float) -> float:
+        """A class without a value of its own has its parent's."""
+        return next((values[ancestor] for ancestor in self.lineage(name) if ancestor in values), default)
+
     def lineage(self, name: str) -> list[str]:
         """The class, its parent, that one's parent, and so on."""
         lineage = [name]

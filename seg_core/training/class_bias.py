@@ -22,6 +22,5 @@ def inherited_class_bias(start: Model, classes: ClassTree) -> dict[str, float]:
     bias = {}
     for name in classes.names if recorded else ():
         twin = nearest_equivalent(name, classes, start.class_tree)
-        lineage = start.class_tree.lineage(twin) if twin else ()
-        bias[name] = next((recorded[ancestor] for ancestor in lineage if ancestor in recorded), 0.0)
+        bias[name] = start.class_tree.inherited(twin, recorded, 0.0) if twin else 0.0
     return bias

@@ -94,12 +94,10 @@ def _model_info(recipe: Recipe, network: Network, label_set: LabelSet, input_siz
 
 
 def _for_each_class(given: dict[str, float], default: float, classes: ClassTree, key: str) -> np.ndarray:
-    """A class without a value of its own has its parent's."""
     for name in given:
         if name not in classes.names:
             raise SegError(f"{key}: '{name}' is not one of the classes {', '.join(classes.names)}")
-    lineages = map(classes.lineage, classes.names)
-    return np.array([next((given[name] for name in lineage if name in given), default) for lineage in lineages])
+    return np.array([classes.inherited(name, given, default) for name in classes.names])
 
 
 def _validation_sets(recipe: Recipe, data: Path, classes: ClassTree) -> list[LabelledFrames]:
