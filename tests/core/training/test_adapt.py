@@ -109,6 +109,19 @@ def test_adapting_honours_the_mounting_and_resumes_after_a_kill_at_any_stage(
     assert "finished model" in refused(*arguments, out)
 
 
+def test_a_run_that_began_without_a_class_bias_resumes(seg, quick, footage, tmp_path, monkeypatch):
+    quick["machine.checkpoint_every"] = 1
+    out = tmp_path / "run"
+    arguments = ("adapt", footage, "--teacher", "lite", "--frames", "8", "--steps", "2", "--out", out)
+    with monkeypatch.context() as patches, pytest.raises(Killed):
+        patches.setattr(adapting, "inherited_class_bias", lambda *_: {})
+        kill_at_call(patches, Losses, "forward", 2)
+        seg(*arguments)
+    assert (out / "checkpoint.ckpt").exists()
+    assert "held-out frame(s)" in seg(*arguments)
+    assert inherited_class_bias(load_model(out), load_model().class_tree)["pedestrian"] == 0.5
+
+
 def test_an_imported_model_teaches_its_own_classes_on_several_sources(seg, quick, tiny_model, tmp_path):
     quick.update({"optimiser.learning_rate": 0.01, "augment.color": 0})
     sources = [write_stripes(tmp_path / name) for name in ("first", "second")]
