@@ -91,8 +91,11 @@ def soft_iou_loss(probabilities: Tensor, targets: DecodedTargets, weights: Tenso
     weights = weights * (1 - 2 * targets.second_weight).clamp(min=0)
     right = probabilities * targets.allowed
     false = ((probabilities - right) * weights[..., None]).sum((0, 1, 2))
+    # A pixel counts as the likeliest class of its set. Else another member could earn a class's overlap,
+    # and never pay for its own false pixels.
+    likeliest = right.detach().max(-1).indices
     # Pixels that count as no class are summed in a place of their own, after the classes.
-    ids = targets.classes.clamp(max=classes).flatten()
+    ids = torch.where(targets.classes == UNLABELLED, classes, likeliest).flatten()
     zeros = probabilities.new_zeros(classes + 1)
     shared = zeros.index_add(0, ids, (right.sum(-1) * weights).flatten())[:classes]
     true = zeros.index_add(0, ids, weights.flatten())[:classes]

@@ -47,6 +47,15 @@ def test_a_set_costs_minus_the_log_of_its_summed_probability():
         assert (terms["main"].item(), terms["overlap"].item()) == pytest.approx((-np.log(0.8), 0.2))
 
 
+@pytest.mark.parametrize("member", [0, 2])
+def test_false_pixels_cost_the_same_overlap_whichever_class_of_a_set_is_predicted(member):
+    codes = Codes(3)
+    code = codes.of(ClassSet((0, 2), 0))
+    labels = torch.tensor([[[code, 1, 1, 1]]])
+    logits = 50.0 * functional.one_hot(torch.tensor([[[member, member, 1, 1]]]), 3).permute(0, 3, 1, 2)
+    assert terms_of(logits, coded(labels), codes, overlap=1)["overlap"].item() == pytest.approx(1 - (1 / 2 + 2 / 3) / 2)
+
+
 def test_soft_labels_cost_torchs_cross_entropy_with_probabilities():
     logits = torch.randn(1, 3, 4, 4)
     soft = torch.tensor([0.8, 0, 0.2]).view(1, 3, 1, 1).expand_as(logits)
