@@ -85,6 +85,16 @@ def test_hints_fill_in_and_the_bonnet_reaches_up_to_the_road(tmp_path):
     assert "road" in allowed_at(annotations, codes, 81, 100) & allowed_at(annotations, codes, 99, 10)
 
 
+def test_masks_of_coarser_classes_serve_as_hints(tmp_path):
+    write_image(tmp_path / "hints/a.png", np.uint8([[0, 1, 2]]))
+    source = FootageEntry(source=".", hints="hints", hint_classes=["car", "bicyclist", "ignore"])
+    annotations = Annotations(source, tmp_path, STREET.tree, Outlines(Machine(), tmp_path / "outlines"))
+    codes = annotations.known("a", np.zeros((1, 3, 3), np.uint8)).codes
+    assert allowed_at(annotations, codes, 0, 0) == {"car", "truck", "bus"}
+    assert allowed_at(annotations, codes, 0, 1) == {"bicyclist", "bicycle", "motorcycle"}
+    assert allowed_at(annotations, codes, 0, 2) == set(STREET.names)
+
+
 def test_boxes_that_do_not_fit_are_named(tmp_path):
     with pytest.raises(SegError, match="box_classes: the data's class 'tram' is not one of the model's"):
         annotations_for(tmp_path, [("tram", [0, 0, 1, 1])])
