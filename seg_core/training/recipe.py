@@ -155,6 +155,7 @@ class Recipe(Settings):
     network: NetworkChoice = NetworkChoice()
     start_from: str | None = None
     freeze_batch_norm: bool = False
+    freeze_layers: list[str] = []
     keep_of_start: float = Field(default=0, ge=0, lt=1)
     classes: str | None = None
     data: list[DatasetEntry] = [DatasetEntry()]

@@ -12,11 +12,27 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from seg_core.networks.blocks import Network
+from seg_core.support.errors import SegError
 from seg_core.training.checkpoints import stamp_checkpoint
 from seg_core.training.hardware import avoid_bad_bf16_kernels, channels_last
 from seg_core.training.optimisers import create_optimiser, rate_factor
 from seg_core.training.recipe import Recipe
 from seg_core.training.winograd import train_with_winograd
+
+
+def _freeze(network: Network, recipe: Recipe) -> list[nn.Module]:
+    """Returns the layers that must keep their statistics. Only a starting model has anything worth keeping."""
+    if not recipe.start_from:
+        return []
+    layers = dict(network.named_modules())
+    frozen = []
+    for name in recipe.freeze_layers:
+        if not name or name not in layers:
+            raise SegError(f"freeze_layers: the network has no layer '{name}'")
+        frozen.append(layers[name].requires_grad_(False))
+    if recipe.freeze_batch_norm:
+        frozen += [layer for layer in layers.values() if isinstance(layer, nn.BatchNorm2d)]
+    return frozen
 
 
 class Task(lightning.LightningModule):
@@ -28,6 +44,7 @@ class Task(lightning.LightningModule):
         self.network: Network = channels_last(network)
         avoid_bad_bf16_kernels(network)
         train_with_winograd(network)
+        self._frozen = _freeze(network, recipe)
         self.total_steps = recipe.total_steps(frames)
         self.scores: dict[str, float] = {}
 
@@ -45,11 +62,8 @@ class Task(lightning.LightningModule):
 
     def on_train_batch_start(self, batch: Any, batch_index: int) -> None:
         # Not once an epoch: Lightning leaves that hook out of the epoch in which a run resumes.
-        if not (self.recipe.freeze_batch_norm and self.recipe.start_from):
-            return
-        for layer in self.network.modules():
-            if isinstance(layer, nn.BatchNorm2d):
-                layer.eval()
+        for layer in self._frozen:
+            layer.eval()
 
     def train_dataloader(self) -> DataLoader[Any]:
         batch, processes = self.recipe.batch_size, self.trainer.world_size

@@ -173,6 +173,17 @@ def test_a_run_is_finished_from_its_checkpoint_alone_when_its_recipe_has_changed
     assert "step 2: val_miou" in seg("train", checkpoint, "--data", data, "--out", out)
 
 
+def test_frozen_layers_keep_their_weights_and_statistics(seg, no_export, tmp_path):
+    data = data_sets.own_folder(tmp_path / "data")
+    frozen = "freeze_layers=[encoder.blocks.0]", "freeze_batch_norm=false"
+    seg(*command("finetune", data, tmp_path / "run", "steps=2", *frozen))
+    trained = read_checkpoint(tmp_path / "run/checkpoint.ckpt")["state_dict"]
+    start = load_file(BUNDLED_MODEL / "weights.safetensors")
+    encoder = [name for name in start if name.startswith("encoder.")]
+    unchanged = [name for name in encoder if (trained[f"network.{name}"] == start[name]).all()]
+    assert unchanged == [name for name in encoder if name.startswith("encoder.blocks.0.")] != []
+
+
 def test_two_processes_train_and_score_as_one(seg, no_export, tmp_path):
     data = data_sets.own_folder(tmp_path / "data", count=15)
     # Three validation frames that differ, so that counting one twice would show.
@@ -276,6 +287,7 @@ def test_overrides_and_numbers(tmp_path):
         ("steps: 5\nexport: {class_bias: {moon: 1}}", "export.class_bias: 'moon' is not one of the classes"),
         ("steps: 5\naugment: {obstacles: 0.5}", "augment.obstacles needs the classes road, obstacle"),
         ("steps: 5\ndata: [{road_paint: true}]", "road_paint needs the classes"),
+        ("steps: 5\nstart_from: lite\nfreeze_layers: [stem]", "freeze_layers: the network has no layer 'stem'"),
         ("steps: 5\nrehearsal: {}", "needs start_from"),
         ("steps: 5\nunlabelled: [{source: a, boxes: b, rotate: 90}]", "do not go with rotate or crop"),
         ("", "not a recipe"),
