@@ -215,6 +215,6 @@ def test_the_bundled_model_scores_what_it_claims(seg):
         json.loads(seg("eval", "--data", SHARED_DATA / "camvid", "--split", "test", "--json", *engine))["miou"]
         for engine in (("--backend", "openvino"), ("--backend", "torch", "--precision", "fp32"))
     )
-    assert int8 >= 62
+    assert int8 >= 64
     assert fp32 - int8 <= 0.5
     assert int8 == pytest.approx(load_model().info.scores["camvid_test_miou_int8"], abs=0.3)

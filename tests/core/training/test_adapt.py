@@ -21,6 +21,10 @@ from seg_core.training.recipe import TeacherChoice
 from seg_core.training.teacher.teacher import SoftLabeller
 
 
+def bias_of(folder):
+    return inherited_class_bias(load_model(folder), load_model().class_tree)
+
+
 class Killed(BaseException):
     pass
 
@@ -101,8 +105,7 @@ def test_adapting_honours_the_mounting_and_resumes_after_a_kill_at_any_stage(
     assert labels.shape == (96, 128) and (labels[80:] == 255).all()
     assert np.median(labels[:8, 40:56]) == 0 and np.median(labels[70:80, 30:66]) == 3
     assert load_model(out).info.classes == load_model().info.classes and (out / TEACHER_FILE).exists()
-    bias = inherited_class_bias(load_model(out), load_model().class_tree)
-    assert (bias["pedestrian"], bias["bicycle"], bias["car"]) == (0.5, 0.5, 0)
+    assert bias_of(out) == bias_of(BUNDLED_MODEL) and bias_of(out)["pedestrian"] > 0
     assert len(list_images(out / "before_and_after")) == 2
     for file in filter(lambda path: path.is_file(), out.iterdir()):
         assert str(tmp_path).encode() not in file.read_bytes() and b"bonnet" not in file.read_bytes(), file
@@ -119,7 +122,7 @@ def test_a_run_that_began_without_a_class_bias_resumes(seg, quick, footage, tmp_
         seg(*arguments)
     assert (out / "checkpoint.ckpt").exists()
     assert "held-out frame(s)" in seg(*arguments)
-    assert inherited_class_bias(load_model(out), load_model().class_tree)["pedestrian"] == 0.5
+    assert bias_of(out) == bias_of(BUNDLED_MODEL)
 
 
 def test_an_imported_model_teaches_its_own_classes_on_several_sources(seg, quick, tiny_model, tmp_path):

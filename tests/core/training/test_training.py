@@ -112,10 +112,12 @@ def test_a_starting_models_bias_is_hidden_from_the_loss_and_not_added_twice(seg,
     data, settings = data_sets.camvid(tmp_path / "data"), ("classes=street", "optimiser.learning_rate=1e-9")
     for name, bias in (("plain", "{}"), ("biased", "{pedestrian: 0.5, bicyclist: 0.2}")):
         seg(*command("finetune", data, tmp_path / name, "steps=1", *settings, f"export.class_bias={bias}"))
-    riders = np.isin(STREET.names, ["bicyclist", "bicycle", "motorcycle"])
-    people = riders | np.isin(STREET.names, ["pedestrian"])
-    assert (seen[0] - seen[1]).mean((0, 2, 3)).tolist() == pytest.approx(0.5 * people, abs=1e-4)
-    assert (biases[1] - biases[0]).tolist() == pytest.approx(-0.3 * riders, abs=1e-4)
+    of_lite = load_recipe(RECIPES / "lite.yaml", ["start_from=lite"]).export.class_bias
+    start = np.array([STREET.tree.inherited(name, of_lite, 0) for name in STREET.names])
+    wanted = 0.2 * np.isin(STREET.names, ["bicyclist", "bicycle", "motorcycle"])
+    wanted[STREET.names.index("pedestrian")] = 0.5
+    assert start.any() and (seen[0] - seen[1]).mean((0, 2, 3)).tolist() == pytest.approx(start, abs=1e-4)
+    assert (biases[1] - biases[0]).tolist() == pytest.approx(wanted - start, abs=1e-4)
 
 
 def test_mixed_precision_takes_steps_with_the_full_loss(seg, no_export, tmp_path):
